@@ -1,0 +1,1 @@
+"""YAML and JSON in, objects with positions out."""

@@ -1,0 +1,1 @@
+"""Kubernetes semantics, as pure functions of raw JSON objects."""
