@@ -1,0 +1,94 @@
+"""From the paths on a command line to the files to read, each one once."""
+
+# Paths stay strings because pathlib would respell them, and reports show them as typed.
+# ruff: noqa: PTH
+
+import os
+import re
+import stat
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tierkeeper.files.errors import InputError
+from tierkeeper.files.source import printable_name, unreadable
+
+STDIN = "-"
+_SUFFIXES = (".yaml", ".yml", ".json")
+# Names such as pod.yaml.j2, whose owner may expect them to be checked.
+_NEAR_MISS = re.compile(r"\.(?:ya?ml|json)\.", re.IGNORECASE)
+
+_Identity = tuple[int, int] | str
+
+
+class Skipped(NamedTuple):
+    file: str
+    reason: str
+
+
+class Found(NamedTuple):
+    path: str
+    named: bool  # On the command line, rather than only in a folder.
+
+
+def discover(paths: Sequence[str]) -> list[Found | Skipped | InputError]:
+    results: dict[_Identity, Found | Skipped | InputError] = {}
+    seen_folders: set[_Identity] = set()
+    for path in paths:
+        for identity, result in _expand(path, seen_folders):
+            first = results.setdefault(identity, result)
+            # A file that is named is held to the stricter rules, wherever else it turns up.
+            if isinstance(result, Found) and result.named and not _is_named(first):
+                results[identity] = result
+    return list(results.values())
+
+
+def _is_named(result: Found | Skipped | InputError) -> bool:
+    return isinstance(result, Found) and result.named
+
+
+def _expand(
+    root: str, seen_folders: set[_Identity]
+) -> Iterator[tuple[_Identity, Found | Skipped | InputError]]:
+    if root == STDIN:
+        yield root, Found(root, named=True)
+        return
+    nothing_found = True
+    pending = [root]
+    while pending:
+        path = pending.pop()
+        named = path == root
+        name = os.path.basename(path)
+        try:
+            status = os.stat(path)
+            identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
+            if stat.S_ISDIR(status.st_mode):
+                if identity in seen_folders:
+                    nothing_found = nothing_found and not named
+                elif named or not name.startswith("."):
+                    seen_folders.add(identity)
+                    children = sorted(os.listdir(path), reverse=True)
+                    pending += (os.path.join(path, child) for child in children)
+                continue
+        except (OSError, ValueError) as error:
+            # A dangling link matters only under a manifest's name; editors leave hidden ones.
+            dangling = os.path.islink(path) and not os.path.exists(path)
+            if named or not dangling or (_has_suffix(name) and not name.startswith(".")):
+                nothing_found = False
+                yield path, unreadable(path, error)
+            continue
+        if named or (_has_suffix(name) and stat.S_ISREG(status.st_mode)):
+            yield identity, Found(path, named)
+        elif _has_suffix(name):
+            yield identity, Skipped(printable_name(path), "not a regular file")
+        elif _NEAR_MISS.search(name):
+            reason = "the name does not end in .yaml, .yml or .json"
+            yield path, Skipped(printable_name(path), reason)
+        else:
+            continue
+        nothing_found = False
+    if nothing_found:
+        yield root, Skipped(printable_name(root), "the folder has no .yaml, .yml or .json files")
+
+
+def _has_suffix(name: str) -> bool:
+    return name.lower().endswith(_SUFFIXES)

@@ -1,0 +1,153 @@
+"""The documents of a YAML or JSON file, as plain data that can be traced to its lines."""
+
+import gc
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from operator import indexOf
+from typing import Any
+
+from tierkeeper.files import limits
+from tierkeeper.files.errors import DuplicateKey, InputError, Refusal
+from tierkeeper.files.json_reader import NotJson, read_json
+from tierkeeper.files.layout import Parsed
+from tierkeeper.files.sections import split_sections
+from tierkeeper.files.source import Position, Source, check_size, read_stream, unreadable
+from tierkeeper.files.yaml_reader import read_yaml
+from tierkeeper.files.yaml_values import ValueBuilder
+
+__all__ = ["Document", "Position", "parse_source", "read_bytes", "read_documents"]
+
+_STARTS_LIKE_JSON = re.compile(r'\s*(?:\[\s*)*+(?:\{\s*["}]|\[)')
+
+
+class Document:
+    """One document, or one item of a List.
+
+    `value` is plain JSON data in which aliases are copies. It may be replaced, but not changed in
+    place: `locate` finds a key by its rank in the mapping that was read.
+    """
+
+    __slots__ = ("_parsed", "_section_offset", "_source", "file", "value")
+
+    def __init__(self, source: Source, section_offset: int, parsed: Parsed) -> None:
+        self.file: str = source.file
+        self.value: Any = parsed.value
+        self._source = source
+        self._section_offset = section_offset
+        self._parsed = parsed
+
+    def __repr__(self) -> str:
+        return f"<Document {self.file}:{self.line}>"
+
+    @property
+    def line(self) -> int:
+        return self.locate(()).line
+
+    def locate(self, path: Sequence[str | int]) -> Position:
+        """Where the key or list item at `path` is, or else its deepest ancestor that exists.
+
+        What came through an alias or a merge is located at its anchor, where it can be edited.
+        """
+        return self._source.position(self._section_offset + self._descend(path).offset)
+
+    def source_line(self, line: int) -> str:
+        """A line of the file without its line ending, or "" if there is no such line."""
+        return self._source.line_text(line)
+
+    def part(self, path: Sequence[str | int]) -> "Document":
+        """The value at `path` as a document of its own."""
+        return Document(self._source, self._section_offset, self._descend(path))
+
+    def error(self, cause: str, path: Sequence[str | int] = ()) -> InputError:
+        return InputError(self.file, cause, *self.locate(path))
+
+    def _descend(self, path: Sequence[str | int]) -> Parsed:
+        value, offset, node, layout = self._parsed
+        for step in path:
+            if isinstance(value, dict) and step in value:
+                index = indexOf(value, step)
+            elif isinstance(value, list) and isinstance(step, int) and 0 <= step < len(value):
+                index = step
+            else:
+                break
+            value = value[step]  # type: ignore[index]
+            offset, node = layout.entry(node, index)
+        return Parsed(value, offset, node, layout)
+
+
+def read_bytes(path: str) -> bytes:
+    try:
+        # Not Path.open, which takes "" for the current folder.
+        with open(path, "rb") as stream:  # noqa: PTH123
+            check_size(os.fstat(stream.fileno()).st_size, path)
+            return read_stream(stream, path)
+    except (OSError, ValueError) as error:
+        raise unreadable(path, error) from None
+
+
+def read_documents(data: bytes, file: str) -> list[Document]:
+    """Every document that is not empty. Raises the file's first InputError."""
+    documents, errors = parse_source(Source(data, file))
+    if errors:
+        raise errors[0]
+    return documents
+
+
+def parse_source(source: Source) -> tuple[list[Document], list[InputError]]:
+    """The documents that can be read, and an error for each of the others."""
+    documents: list[Document] = []
+    errors: list[InputError] = []
+    builder = ValueBuilder(len(source.text))
+    with _collector_paused():
+        for offset, text in split_sections(source.text):
+            for result in _read_section(text, builder):
+                if isinstance(result, Parsed):
+                    if result.value is not None:
+                        documents.append(Document(source, offset, result))
+                    continue
+                errors.append(_input_error(source, offset, result))
+                if len(errors) > limits.MAX_PARSE_ERRORS:
+                    cause = "too many errors; the rest of the file was not read"
+                    errors[-1] = InputError(source.file, cause, errors[-1].line)
+                    return documents, errors
+    return documents, errors
+
+
+def _read_section(text: str, builder: ValueBuilder) -> Iterator[Parsed | Refusal]:
+    if not _STARTS_LIKE_JSON.match(text):
+        yield read_yaml(text, builder)
+        return
+    results = read_json(text)
+    opening = list(islice(results, 2))
+    # Like kubectl, take JSON with a trailing comma or a `#` comment as the YAML that it is.
+    if any(isinstance(result, NotJson) for result in opening):
+        as_yaml = read_yaml(text, builder)
+        if isinstance(as_yaml, Parsed | DuplicateKey):
+            yield as_yaml
+            return
+    yield from opening
+    yield from results
+
+
+def _input_error(source: Source, section_offset: int, refusal: Refusal) -> InputError:
+    line, column = source.position(section_offset + refusal.offset)
+    cause = refusal.cause
+    if isinstance(refusal, DuplicateKey):
+        first_line = source.position(section_offset + refusal.first_offset).line
+        cause += f" on line {line}, first set on line {first_line}"
+    return InputError(source.file, cause, line, column)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Parsed data has no cycles, so collecting while it grows only costs time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

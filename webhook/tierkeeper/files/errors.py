@@ -1,0 +1,38 @@
+"""The one error that bad input leads to."""
+
+
+class InputError(Exception):
+    """A problem with an input file. Lines and columns start at 1."""
+
+    def __init__(
+        self, file: str, cause: str, line: int | None = None, column: int | None = None
+    ) -> None:
+        super().__init__(file, cause, line, column)
+        self.file = file
+        self.cause = cause
+        self.line = line
+        self.column = column
+
+    def __str__(self) -> str:
+        parts = (self.file, self.line, self.column)
+        return ":".join(str(part) for part in parts if part is not None) + f": {self.cause}"
+
+
+class Refusal(Exception):
+    """A parser's complaint about an offset in its text, before the file and line are known."""
+
+    def __init__(self, cause: str, offset: int) -> None:
+        super().__init__(cause, offset)
+        self.cause = cause
+        self.offset = offset
+
+
+class DuplicateKey(Refusal):
+    def __init__(self, key: str, offset: int, first_offset: int) -> None:
+        super().__init__(f"duplicate key {quote(key)}", offset)
+        self.first_offset = first_offset
+
+
+def quote(text: str) -> str:
+    """Input text for a message: short, on one line and free of terminal control codes."""
+    return repr(text if len(text) <= 80 else text[:77] + "...")

@@ -1,0 +1,88 @@
+"""Read the Kubernetes objects in files, folders and standard input."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+from tierkeeper.files import other_files
+from tierkeeper.files.discovery import STDIN, Found, Skipped, discover
+from tierkeeper.files.documents import Document, parse_source, read_bytes
+from tierkeeper.files.errors import InputError
+from tierkeeper.files.objects import objects_in
+from tierkeeper.files.source import Source, printable_name, read_stream
+
+__all__ = ["Inputs", "Skipped", "read_manifests"]
+
+_STDIN_NAME = "<stdin>"
+
+
+@dataclass
+class Inputs:
+    manifests: list[Document] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    errors: list[InputError] = field(default_factory=list)
+
+
+def read_manifests(
+    paths: Sequence[str],
+    stdin: BinaryIO | None = None,
+    *,
+    on_file: Callable[[str], None] | None = None,
+) -> Inputs:
+    """Bad input never raises: every file read adds to at least one of the three lists."""
+    inputs = Inputs()
+    for found in discover(paths):
+        if isinstance(found, Skipped):
+            inputs.skipped.append(found)
+        elif isinstance(found, InputError):
+            inputs.errors.append(found)
+        else:
+            if on_file:
+                on_file(_STDIN_NAME if found.path == STDIN else printable_name(found.path))
+            try:
+                _add_file(inputs, found, _load(found.path, stdin))
+            except InputError as error:
+                inputs.errors.append(error.with_traceback(None))
+    return inputs
+
+
+def _load(path: str, stdin: BinaryIO | None) -> Source:
+    if path != STDIN:
+        return Source(read_bytes(path), path)
+    if stdin is None and sys.stdin is None:
+        raise InputError(_STDIN_NAME, "cannot be read: standard input is closed")
+    return Source(read_stream(stdin or sys.stdin.buffer, _STDIN_NAME), _STDIN_NAME)
+
+
+def _add_file(inputs: Inputs, found: Found, source: Source) -> None:
+    if not found.named and other_files.is_chart_template(found.path, source):
+        inputs.skipped.append(Skipped(source.file, other_files.HELM_TEMPLATE))
+        return
+    documents, errors = parse_source(source)
+    if not found.named and (reason := other_files.reason_to_skip(source, documents, errors)):
+        inputs.skipped.append(Skipped(source.file, reason))
+        return
+    errors = [_with_template_advice(source, error) for error in errors]
+    manifests: list[Document] = []
+    for document in documents:
+        if kind := other_files.tool_file_kind(document):
+            errors.append(document.error(f"not a Kubernetes object but {kind}"))
+            continue
+        for result in objects_in(document):
+            if isinstance(result, Document):
+                manifests.append(result)
+            else:
+                errors.append(result)
+    if not manifests and not errors:
+        reason = "the List has no items" if documents else "empty: it holds no documents"
+        inputs.skipped.append(Skipped(source.file, reason))
+    inputs.manifests += manifests
+    inputs.errors += sorted(errors, key=lambda error: error.line or 0)
+
+
+def _with_template_advice(source: Source, error: InputError) -> InputError:
+    if not other_files.is_at_template_action(source, error):
+        return error
+    cause = f"{error.cause} (if '{{{{' starts a template, render the file first)"
+    return InputError(error.file, cause, error.line, error.column)

@@ -1,0 +1,93 @@
+"""The text of a file: its encoding, and the way from offsets to lines."""
+
+import codecs
+import re
+from array import array
+from bisect import bisect_right
+from functools import cached_property
+from typing import BinaryIO, NamedTuple
+
+from tierkeeper.files import limits
+from tierkeeper.files.errors import InputError
+
+_READ_SIZE = 1024 * 1024
+
+
+class Position(NamedTuple):
+    line: int
+    column: int
+
+
+class Source:
+    """A file's text with every line ending in LF, so that lines are those an editor shows."""
+
+    def __init__(self, data: bytes, file: str) -> None:
+        self.file = printable_name(file)
+        check_size(len(data), file)
+        # Like kubectl, read undecodable bytes as U+FFFD, so a Latin-1 comment does no harm.
+        text = data.decode(_encoding(data), errors="replace")
+        if "\r" in text:
+            text = text.replace("\r\n", "\n").replace("\r", "\n")
+        # Joining files with `cat` leaves byte order marks at the start of later lines too.
+        self.text = text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
+
+    @cached_property
+    def _line_starts(self) -> "array[int]":
+        starts = array("I", [0])
+        starts.extend(map(re.Match.end, re.finditer("\n", self.text)))
+        return starts
+
+    def position(self, offset: int) -> Position:
+        line = bisect_right(self._line_starts, offset)
+        return Position(line, offset - self._line_starts[line - 1] + 1)
+
+    def line_text(self, line: int) -> str:
+        starts = self._line_starts
+        if not 1 <= line <= len(starts):
+            return ""
+        end = starts[line] - 1 if line < len(starts) else len(self.text)
+        return self.text[starts[line - 1] : end]
+
+
+def _encoding(data: bytes) -> str:
+    # Without a byte order mark, the zero bytes around a first ASCII character tell the encoding.
+    zeros = tuple(byte == 0 for byte in data[:4])
+    if data.startswith(codecs.BOM_UTF32_LE) or zeros == (False, True, True, True):
+        return "utf-32-le"
+    if data.startswith(codecs.BOM_UTF32_BE) or zeros == (True, True, True, False):
+        return "utf-32-be"
+    if data.startswith(codecs.BOM_UTF16_LE) or zeros == (False, True, False, True):
+        return "utf-16-le"
+    if data.startswith(codecs.BOM_UTF16_BE) or zeros == (True, False, True, False):
+        return "utf-16-be"
+    return "utf-8"
+
+
+def printable_name(path: str) -> str:
+    """A path without the lone surrogates that stand for undecodable bytes in file names."""
+    return path.encode(errors="backslashreplace").decode()
+
+
+def check_size(size: int, file: str) -> None:
+    if size > limits.MAX_FILE_BYTES:
+        cause = f"the input is larger than {limits.MAX_FILE_BYTES >> 20} MiB; split it"
+        raise InputError(printable_name(file), cause)
+
+
+def read_stream(stream: BinaryIO, file: str) -> bytes:
+    """Read to the end, stopping at the size limit: a pipe may never end."""
+    blocks = []
+    size = 0
+    try:
+        while block := stream.read(_READ_SIZE):
+            size += len(block)
+            check_size(size, file)
+            blocks.append(block)
+    except (OSError, ValueError) as error:
+        raise unreadable(file, error) from None
+    return b"".join(blocks)
+
+
+def unreadable(path: str, error: OSError | ValueError) -> InputError:
+    reason = getattr(error, "strerror", None) or str(error)
+    return InputError(printable_name(path), f"cannot be read: {reason[:1].lower()}{reason[1:]}")
