@@ -1,7 +1,7 @@
 """From the paths on a command line to the files to read, each one once."""
 
 # Paths stay strings because pathlib would respell them, and reports show them as typed.
-# ruff: noqa: PTH
+# ruff: noqa: PTH110, PTH114, PTH116, PTH118, PTH119, PTH208
 
 import os
 import re
@@ -36,14 +36,14 @@ def discover(paths: Sequence[str]) -> list[Found | Skipped | InputError]:
     for path in paths:
         for identity, result in _expand(path, seen_folders):
             first = results.setdefault(identity, result)
-            # A file that is named is held to the stricter rules, wherever else it turns up.
-            if isinstance(result, Found) and result.named and not _is_named(first):
+            if _rank(result) > _rank(first):
                 results[identity] = result
     return list(results.values())
 
 
-def _is_named(result: Found | Skipped | InputError) -> bool:
-    return isinstance(result, Found) and result.named
+def _rank(result: Found | Skipped | InputError) -> int:
+    """Of the ways that lead to one file, reading beats skipping and naming it beats both."""
+    return 1 + result.named if isinstance(result, Found) else 0
 
 
 def _expand(
@@ -82,7 +82,7 @@ def _expand(
             yield identity, Skipped(printable_name(path), "not a regular file")
         elif _NEAR_MISS.search(name):
             reason = "the name does not end in .yaml, .yml or .json"
-            yield path, Skipped(printable_name(path), reason)
+            yield identity, Skipped(printable_name(path), reason)
         else:
             continue
         nothing_found = False

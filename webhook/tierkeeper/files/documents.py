@@ -20,7 +20,7 @@ from tierkeeper.files.yaml_values import ValueBuilder
 
 __all__ = ["Document", "Position", "parse_source", "read_bytes", "read_documents"]
 
-_STARTS_LIKE_JSON = re.compile(r'\s*(?:\[\s*)*+(?:\{\s*["}]|\[)')
+_STARTS_LIKE_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*["}]')
 
 
 class Document:
@@ -73,7 +73,7 @@ class Document:
                 index = step
             else:
                 break
-            value = value[step]  # type: ignore[index]
+            value = value[step]
             offset, node = layout.entry(node, index)
         return Parsed(value, offset, node, layout)
 

@@ -86,7 +86,7 @@ def read_json(text: str) -> Iterator[Parsed | Refusal]:
             yield Parsed(value, start, start, layout)
             continue
         yield refusal
-        following = _NEXT_OBJECT.search(text, start if text[start] == "{" else refusal.offset)
+        following = _NEXT_OBJECT.search(text, start)
         end = following.end() if following else len(text)
 
 

@@ -6,9 +6,10 @@ MAX_FILE_BYTES = 256 * 1024 * 1024
 MAX_DEPTH = 200
 TOO_DEEP = f"the document is nested more than {MAX_DEPTH} levels deep"
 
-# Aliases may add this many values to a file, plus one for each character of the file.
-ALIAS_VALUES = 250_000
+# Aliases may add this many values to a file, and more in proportion to its length.
+ALIAS_VALUES = 500_000
+FILE_CHARACTERS_PER_VALUE = 8
 # A long string counts as several values: it is cheap to share but not to serialise.
-CHARACTERS_PER_VALUE = 64
+STRING_CHARACTERS_PER_VALUE = 64
 
 MAX_PARSE_ERRORS = 100

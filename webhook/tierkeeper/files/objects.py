@@ -1,12 +1,17 @@
 """From a document to the Kubernetes objects in it, with the checks that kubectl makes."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from tierkeeper.files.documents import Document
 from tierkeeper.files.errors import InputError, quote
 
-TYPE_FIELDS = ("apiVersion", "kind")
+# No cluster serves a type spelled otherwise, and it would slip past every rule for the real one.
+_TYPE_FORMS = {
+    "apiVersion": re.compile(r"(?:[-.A-Za-z0-9]*/)?[-A-Za-z0-9]+"),
+    "kind": re.compile(r"[A-Za-z][-A-Za-z0-9]*"),
+}
 _NAME_FIELDS = ("name", "namespace", "generateName")
 _STRING_MAPS = ("labels", "annotations")
 _TYPE_NAMES = {
@@ -37,7 +42,7 @@ def objects_in(document: Document) -> Iterator[Document | InputError]:
     for index in range(len(value["items"] or ())):
         item = document.part(("items", index))
         # The API server leaves the type out of the items of a typed list, such as a PodList.
-        untyped = isinstance(item.value, dict) and not any(map(item.value.get, TYPE_FIELDS))
+        untyped = isinstance(item.value, dict) and not any(map(item.value.get, _TYPE_FORMS))
         if untyped and item_type["kind"]:
             item.value = item.value | item_type
         yield from objects_in(item)
@@ -49,18 +54,17 @@ def _check_type_fields(document: Document) -> None:
         found = _TYPE_NAMES[type(value)]
         advice = "; put objects in the items of a 'kind: List'" if isinstance(value, list) else ""
         raise document.error(f"expected a Kubernetes object, found {found}{advice}")
-    if missing := [field for field in TYPE_FIELDS if value.get(field) in (None, "")]:
+    if missing := [field for field in _TYPE_FORMS if value.get(field) in (None, "")]:
         cause = f"not a Kubernetes object: it has no {' and no '.join(missing)}"
         for key in value:
             for field in missing:
                 if key != field and key.strip().lower() == field.lower():
                     raise document.error(f"{cause}; write {quote(key)} as {field!r}", [key])
         raise document.error(cause, missing[:1])
-    for field in TYPE_FIELDS:
+    for field, form in _TYPE_FORMS.items():
         _expect(document, value[field], str, field)
-    if value["apiVersion"].count("/") > 1:
-        cause = f"apiVersion must be VERSION or GROUP/VERSION, not {quote(value['apiVersion'])}"
-        raise document.error(cause, ["apiVersion"])
+        if not form.fullmatch(value[field]):
+            raise document.error(f"{quote(value[field])} is not a valid {field}", [field])
 
 
 def _is_list(document: Document) -> bool:

@@ -19,9 +19,9 @@ _CHART = "a Helm chart description"
 _VALUES = "Helm values"
 
 _VALUES_NAME = re.compile(r"(?:.*[-_.])?values(?:[-_.].*)?\.ya?ml")
+# Only what is Helm's own: finished manifests hold other Go templates, such as alert texts.
 _HELM_ACTION = re.compile(
-    r"\{\{(?:-|/\*|\s*(?:include|template|define|toYaml|tpl|range|with|if|end)\b"
-    r"|[^{}\n]*\.(?:Values|Release|Chart|Capabilities|Files)\b)"
+    r"\{\{[^{}\n]*(?:\.(?:Values|Release|Chart|Capabilities|Files)|\binclude|\btoYaml)\b"
 )
 _UNQUOTED_ACTION = re.compile(r"(?:^|[:-] )\s*\{\{")
 _MANIFEST_WORD = re.compile(
@@ -40,13 +40,7 @@ def is_chart_template(path: str, source: Source) -> bool:
 
 
 def is_at_template_action(source: Source, error: InputError) -> bool:
-    """Whether `{{` broke the parse. The parser may notice only on the next line with content."""
-    line = error.line or 0
-    if _UNQUOTED_ACTION.search(source.line_text(line)):
-        return True
-    above = (source.line_text(number).strip() for number in range(line - 1, 0, -1))
-    previous = next((text for text in above if text and not text.startswith("#")), "")
-    return previous.startswith("{{") and error.cause.startswith("invalid YAML")
+    return bool(_UNQUOTED_ACTION.search(source.line_text(error.line or 0)))
 
 
 def tool_file_kind(document: Document) -> str | None:
@@ -97,7 +91,7 @@ def _reason_to_skip_unparsed(source: Source, error: InputError) -> str | None:
     # Nothing can be told about a binary file, which may be a manifest that is still encrypted.
     if "\0" in source.text or _MANIFEST_WORD.search(source.text):
         return None
-    return f"not a manifest: no apiVersion or kind, and line {error.line} has {error.cause}"
+    return f"not a manifest: no apiVersion or kind (line {error.line}: {error.cause})"
 
 
 def _looks_like_manifest(value: Any) -> bool:

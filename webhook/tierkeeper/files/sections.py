@@ -19,7 +19,8 @@ def split_sections(text: str) -> Iterator[Section]:
     start = 0
     for separator in _separators(text):
         cut = _start_of_directives(text, start, separator.start())
-        yield _section(text, start, cut)
+        if start < cut:
+            yield _section(text, start, cut)
         # The parser needs to see a `---` that has directives before it or content after it.
         needed = separator["content"] or cut < separator.start()
         start = cut if needed else separator.end()

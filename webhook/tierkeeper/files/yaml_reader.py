@@ -6,7 +6,8 @@ from typing import Any
 import yaml
 from yaml.reader import ReaderError
 
-from tierkeeper.files.errors import Refusal
+from tierkeeper.files import limits
+from tierkeeper.files.errors import Refusal, quote
 from tierkeeper.files.layout import Parsed
 from tierkeeper.files.yaml_values import ValueBuilder
 
@@ -16,6 +17,7 @@ _ESCAPE = re.compile(r"\\.", re.DOTALL)
 _REPAIR_BUDGET = 4_000_000
 
 _PLAIN_WORDS = {
+    "exceeded maximum nesting depth": limits.TOO_DEEP,
     "did not find expected key": "expected a key; check the indentation and the quotes",
     "did not find expected '-' indicator": "expected a list item; check the indentation",
     "mapping values are not allowed in this context": (
@@ -29,6 +31,12 @@ _PLAIN_WORDS = {
 }
 # libyaml notices these far below their cause, which is where its context starts.
 _CAUSED_AT_CONTEXT = ("could not find expected ':'", "found unexpected end of stream")
+_STRAY_TEXT = {
+    r"^(?:<{7}|={7}|>{7})": "this is a marker of an unresolved merge conflict",
+    r"^```": "remove this Markdown code fence",
+    r"^(?://|/\*)": "a comment starts with '#'",
+    r"(?:^ *|(?<=[:-]))\xa0": "this is a non-breaking space; use an ordinary one",
+}
 
 
 def read_yaml(text: str, builder: ValueBuilder) -> Parsed | Refusal:
@@ -94,8 +102,17 @@ def _explain(text: str, error: Any) -> Refusal:
     elif text.startswith("\t", offset):
         cause = "a tab cannot indent; use spaces"
     elif offset >= len(text) and error.context_mark:
-        offset = min(error.context_mark.index, len(text) - 1)
+        offset = error.context_mark.index
         cause = "the document ends before this list or mapping is closed"
-    if text.startswith(("<<<<<<<", "=======", ">>>>>>>"), text.rfind("\n", 0, offset) + 1):
-        cause = "this is a marker of an unresolved merge conflict"
-    return Refusal(f"invalid YAML: {cause}", min(offset, len(text) - 1))
+    elif error.problem == "found character that cannot start any token":
+        cause = f"a value that starts with {quote(text[offset])} needs quotes"
+    offset = min(offset, len(text) - 1)
+    # Text that was pasted in by accident may trip the parser only further down.
+    line_start = text.rfind("\n", 0, offset) + 1
+    line_above = text.rfind("\n", 0, max(line_start - 1, 0)) + 1
+    for start in (line_start, line_above, 0):
+        end = text.index("\n", start)
+        for pattern, stray_cause in _STRAY_TEXT.items():
+            if stray := re.compile(pattern, re.MULTILINE).search(text, start, end):
+                return Refusal(f"invalid YAML: {stray_cause}", stray.start())
+    return Refusal(f"invalid YAML: {cause}", offset)

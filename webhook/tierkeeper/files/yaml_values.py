@@ -14,6 +14,8 @@ from tierkeeper.files.errors import DuplicateKey, Refusal, quote
 
 _NO_NODE = 0
 _UNSEEN = object()
+# Pasted from a web page, these look like indentation but move the field to another parent.
+_FALSE_INDENTS = ("\xa0", "\u2002", "\u2003", "\u200b", "\u3000")
 
 
 class ValueBuilder:
@@ -26,7 +28,7 @@ class ValueBuilder:
         # Manifests repeat themselves, so these save memory as well as time.
         self._plain_values: dict[str, scalars.Scalar] = {}
         self._string_keys: dict[str, str] = {}
-        self._alias_limit = limits.ALIAS_VALUES + file_length
+        self._alias_limit = limits.ALIAS_VALUES + file_length // limits.FILE_CHARACTERS_PER_VALUE
         self._alias_values = 0
         self._anchors: dict[str, Any] = {}
         self._next_event: Callable[[], Any]
@@ -127,6 +129,9 @@ class ValueBuilder:
         elif event.anchor is not None:
             self._anchors[event.anchor] = event
         key: str = _convert(target, scalars.json_key, event)
+        if not target.style and key.startswith(_FALSE_INDENTS):
+            cause = f"this key starts with the invisible U+{ord(key[0]):04X}; indent with spaces"
+            raise Refusal(cause, event.start_mark.index)
         # Only text that is the same key with and without quotes may skip these steps next time.
         if key != "<<" and scalars.resolve_plain(key) is key:
             return self._string_keys.setdefault(key, key)
@@ -176,21 +181,20 @@ class ValueBuilder:
             raise Refusal(limits.TOO_DEEP, alias.start_mark.index)
         if isinstance(value, list):
             return [self._copy(item, depth + 1, alias) for item in value]
-        self._alias_values += sum(map(len, value)) // limits.CHARACTERS_PER_VALUE
+        self._alias_values += sum(map(len, value)) // limits.STRING_CHARACTERS_PER_VALUE
         return {key: self._copy(item, depth + 1, alias) for key, item in value.items()}
 
     def _charge(self, value: Any, alias: Any) -> None:
         length = len(value) if isinstance(value, str) else 0
-        self._alias_values += 1 + length // limits.CHARACTERS_PER_VALUE
+        self._alias_values += 1 + length // limits.STRING_CHARACTERS_PER_VALUE
         if self._alias_values > self._alias_limit:
             cause = f"the aliases in this file expand to more than {self._alias_limit:,} values"
             raise Refusal(cause, alias.start_mark.index)
 
 
 def _is_merge_key(event: Any) -> bool:
-    return event.value == "<<" and (
-        event.implicit[0] or event.tag == f"{scalars.STANDARD_TAG}merge"
-    )
+    may_merge = event.implicit[0] or event.tag == f"{scalars.STANDARD_TAG}merge"
+    return bool(may_merge and event.value == "<<")
 
 
 def _convert(scalar: Any, to_json: Callable[[scalars.Scalar], Any], used_at: Any) -> Any:
