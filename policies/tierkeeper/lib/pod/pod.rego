@@ -1,0 +1,74 @@
+# METADATA
+# description: Helpers for the rules on pods and pod templates.
+package tierkeeper.lib.pod
+
+# METADATA
+# description: Everything that has `resources`, which is the containers and perhaps the pod itself.
+holders := array.concat(input.pod.containers, [input.pod.podLevel]) if {
+	input.pod.podLevel
+} else := input.pod.containers
+
+# METADATA
+# description: The profile's resource settings for one holder.
+settings(holder) := object.get(input.profile.resources.containers, holder.name, input.profile.resources)
+
+# METADATA
+# description: Whether a holder, or else its pod, declares a positive amount.
+declares(holder, side, resource) if {
+	holder[side][resource].milli > 0
+} else if {
+	input.pod.podLevel[side][resource].milli > 0
+}
+
+# METADATA
+# description: A holder as messages name it.
+named(holder) := "the pod" if {
+	holder.type == "pod"
+} else := $`container "{holder.name}"` if {
+	holder.type == "container"
+} else := $`init container "{holder.name}"`
+
+# METADATA
+# description: Where the pod is, and under which profile.
+place := $`namespace "{input.namespace}" (profile "{input.profile.name}")` if {
+	input.profile.name != ""
+} else := $`namespace "{input.namespace}" (no profile)`
+
+# METADATA
+# description: A finding about one amount. `details` holds at least its message.
+finding(holder, side, resource, details) := object.union(
+	{
+		"path": array.concat(holder.path, ["resources", side, resource]),
+		"container": holder.name,
+		"resource": resource,
+	},
+	details,
+)
+
+# METADATA
+# description: A finding about the pod's class, marked as lapsed if a grant used to allow it.
+class_finding(problem, fix) := {
+	"path": ["spec", "priorityClassName"],
+	"about": input.pod.priority.class,
+	"lapsed": true,
+	"message": $"{problem}: its grant expired on {expiry}; renew the grant, or {fix}",
+} if {
+	expiry := input.pod.priority.lapsed[input.pod.priority.class]
+} else := {
+	"path": ["spec", "priorityClassName"],
+	"about": input.pod.priority.class,
+	"message": $"{problem}; {fix}",
+}
+
+# METADATA
+# description: The classes that profile and grants allow, in the policy's order.
+usable_classes := array.concat(input.profile.priority.allowed, [class |
+	some class in input.pod.priority.granted
+	not class in input.profile.priority.allowed
+])
+
+# METADATA
+# description: What to write in place of a class that is refused.
+default class_fix := "remove priorityClassName, or ask for a grant"
+
+class_fix := $`use one of: {concat(", ", usable_classes)}` if usable_classes != []

@@ -1,0 +1,15 @@
+# METADATA
+# description: |
+#   Wording shared by the rules. They build messages with string interpolation,
+#   which runs inside Wasm, whereas `sprintf` would call back into Python.
+package tierkeeper.lib.text
+
+# METADATA
+# description: The singular of a side of `resources`.
+noun := {"requests": "request", "limits": "limit"}
+
+# METADATA
+# description: At most five names, and how many were left out.
+some_of(names) := concat(", ", names) if {
+	count(names) <= 5
+} else := $`{concat(", ", array.slice(names, 0, 5))} and {count(names) - 5} more`

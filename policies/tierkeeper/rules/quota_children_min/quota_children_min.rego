@@ -1,0 +1,42 @@
+# METADATA
+# title: Children's Min above their parent's
+# description: |
+#   A parent cannot guarantee its children more than it is guaranteed itself. An absent Min is zero.
+#   A child is denied if it adds to an exceeded sum, and a parent if it shrinks below the sum.
+# custom:
+#   default_mode: enforce
+#   subject: quota
+#   fix: Raise the parent's Min first, or lower a sibling's.
+package tierkeeper.rules.quota_children_min
+
+report contains {
+	"path": ["spec", "min", resource],
+	"resource": resource,
+	"about": "siblings",
+	"kept": claim.own.milli <= claim.previous.milli,
+	"message": $"{problem} ({terms}); {claim.left.text} is left for this quota, or raise the parent's Min first",
+} if {
+	some resource, claim in input.quota.sums.siblings
+	claim.total.milli > claim.bound.milli
+
+	children := $`the children of "{input.quota.parent.name}"`
+	problem := $"Min {resource} of {children} adds up to {claim.total.text}, above its Min of {claim.bound.text}"
+	terms := $"this quota {claim.own.text} + its siblings {claim.others.text}"
+}
+
+report contains {
+	"path": ["spec", "min", resource],
+	"resource": resource,
+	"about": "children",
+	"kept": _held_before(claim),
+	"message": $"{problem}; use at least {claim.total.text}, or lower the children first",
+} if {
+	some resource, claim in input.quota.sums.children
+	claim.total.milli > claim.bound.milli
+
+	problem := $"Min {resource} of {claim.bound.text} is below the {claim.total.text} that its children are guaranteed"
+}
+
+default _held_before(_) := false
+
+_held_before(claim) if claim.bound.milli >= claim.previous.milli

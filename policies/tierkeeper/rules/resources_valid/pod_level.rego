@@ -1,0 +1,50 @@
+# `spec.resources` must agree with the containers.
+package tierkeeper.rules.resources_valid
+
+import data.tierkeeper.lib.pod
+import data.tierkeeper.lib.text
+
+report contains pod.finding(input.pod.podLevel, side, resource, {"about": "pod-level name", "message": message}) if {
+	some side in ["requests", "limits"]
+	some resource, _ in input.pod.podLevel[side]
+	not resource in {"cpu", "memory"}
+	not startswith(resource, "hugepages-")
+
+	message := $"a pod can hold only cpu, memory and hugepages; move {resource} to a container"
+}
+
+report contains pod.finding(input.pod.podLevel, side, resource, details) if {
+	some side, sums in input.pod.podLevel.aggregate
+	some resource, needed in sums
+	_must_cover(side, resource)
+	own := input.pod.podLevel[side][resource]
+	needed.milli > own.milli
+
+	problem := $"the pod has a {resource} {text.noun[side]} of {own.text}, below that of its containers"
+	details := {
+		"about": $"below the containers' {side}",
+		"observed": own.milli,
+		"bound": needed.milli,
+		"message": $"{problem}; use at least {needed.text}",
+	}
+}
+
+report contains pod.finding(container, "limits", resource, details) if {
+	some resource, most in input.pod.podLevel.limits
+	some container in input.pod.containers
+	container.type == "container"
+	limit := container.limits[resource]
+	limit.milli > most.milli
+
+	problem := $"{pod.named(container)} has a {resource} limit of {limit.text}, above the pod's"
+	details := {
+		"about": "above the pod's limit",
+		"observed": limit.milli,
+		"bound": most.milli,
+		"message": $"{problem}; use at most {most.text}",
+	}
+}
+
+_must_cover("requests", _)
+
+_must_cover("limits", resource) if startswith(resource, "hugepages-")

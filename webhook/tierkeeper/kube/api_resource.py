@@ -1,0 +1,38 @@
+"""Where a kind lives in the Kubernetes API."""
+
+from typing import NamedTuple
+from urllib.parse import quote
+
+
+class ApiResource(NamedTuple):
+    group: str
+    version: str
+    resource: str
+    kind: str
+    namespaced: bool = True
+    optional: bool = False  # it comes from a CRD, which may not be installed
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+    @property
+    def root(self) -> str:
+        return f"/apis/{self.api_version}" if self.group else f"/api/{self.version}"
+
+    def path(self, namespace: str = "", name: str = "") -> str:
+        scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
+        return f"{self.root}{scope}/{self.resource}" + (f"/{quote(name, safe='')}" if name else "")
+
+    def __str__(self) -> str:
+        return f"{self.resource}.{self.group}" if self.group else self.resource
+
+
+CONFIG_MAPS = ApiResource("", "v1", "configmaps", "ConfigMap")
+LIMIT_RANGES = ApiResource("", "v1", "limitranges", "LimitRange")
+NAMESPACES = ApiResource("", "v1", "namespaces", "Namespace", namespaced=False)
+NODES = ApiResource("", "v1", "nodes", "Node", namespaced=False)
+PODS = ApiResource("", "v1", "pods", "Pod")
+PRIORITY_CLASSES = ApiResource(
+    "scheduling.k8s.io", "v1", "priorityclasses", "PriorityClass", namespaced=False
+)

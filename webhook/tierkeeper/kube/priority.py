@@ -1,0 +1,47 @@
+"""PriorityClasses, and how the Priority admission plugin leaves its mark on a pod."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from tierkeeper.kube.shapes import Json, mapping, mappings, text
+
+
+class PriorityClass(Struct, frozen=True):
+    name: str
+    value: int
+    preemption_policy: str = "PreemptLowerPriority"
+    global_default: bool = False
+
+
+SYSTEM_CLASSES = {
+    entry.name: entry
+    for entry in (
+        PriorityClass("system-cluster-critical", 2_000_000_000),
+        PriorityClass("system-node-critical", 2_000_001_000),
+    )
+}
+
+
+def read_priority_class(obj: Json) -> PriorityClass:
+    value = obj.get("value")
+    return PriorityClass(
+        name=text(mapping(obj, "metadata"), "name"),
+        value=value if type(value) is int else 0,
+        preemption_policy=text(obj, "preemptionPolicy") or "PreemptLowerPriority",
+        global_default=obj.get("globalDefault") is True,
+    )
+
+
+def global_default(classes: Iterable[PriorityClass]) -> PriorityClass | None:
+    candidates = (entry for entry in classes if entry.global_default)
+    return min(candidates, key=lambda entry: (entry.value, entry.name), default=None)
+
+
+def client_left_class_unset(pod: Json) -> bool:
+    """Whether `managedFields` shows that the class name came from the server, not the client."""
+    managers = mappings(mapping(pod, "metadata"), "managedFields")
+    return bool(managers) and not any(
+        "f:priorityClassName" in mapping(mapping(manager, "fieldsV1"), "f:spec")
+        for manager in managers
+    )

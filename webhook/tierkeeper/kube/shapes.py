@@ -1,0 +1,42 @@
+"""Forgiving reads of raw JSON. The mutator sees objects that Kubernetes has not validated yet."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+Json = dict[str, Any]
+FieldPath = tuple[str | int, ...]
+
+_PLAIN_KEY = re.compile(r"[A-Za-z0-9_-]+")
+
+
+def mapping(parent: Json, key: str) -> Json:
+    value = parent.get(key)
+    return value if type(value) is dict else {}
+
+
+def sequence(parent: Json, key: str) -> list[Any]:
+    value = parent.get(key)
+    return value if type(value) is list else []
+
+
+def mappings(parent: Json, key: str) -> list[Json]:
+    return [item for item in sequence(parent, key) if type(item) is dict]
+
+
+def text(parent: Json, key: str) -> str:
+    value = parent.get(key)
+    return value if type(value) is str else ""
+
+
+def api_group(obj: Json) -> str:
+    return text(obj, "apiVersion").rpartition("/")[0]
+
+
+def field_name(path: Sequence[str | int]) -> str:
+    """A path as Kubernetes prints it: `spec.containers[0].resources.limits[nvidia.com/gpu]`."""
+    steps = (
+        f".{step}" if isinstance(step, str) and _PLAIN_KEY.fullmatch(step) else f"[{step}]"
+        for step in path
+    )
+    return "".join(steps).removeprefix(".")

@@ -1,0 +1,1 @@
+"""Rego bundles, and the engines that evaluate them."""
