@@ -1,0 +1,1 @@
+"""The pipeline that every verdict comes from: defaults, facts, Rego, modes."""

@@ -1,0 +1,22 @@
+"""Tell what a change adds or worsens from what it merely keeps."""
+
+from collections.abc import Iterable
+
+from tierkeeper.rego.evaluator import Violation
+
+KEPT_NOTE = " (not caused by this change)"
+
+
+class Baseline:
+    """The violations from before the change."""
+
+    def __init__(self, violations: Iterable[Violation] = ()) -> None:
+        self._excess: dict[tuple[str, ...], int] = {}
+        for violation in violations:
+            known = self._excess.get(violation.identity, 0)
+            self._excess[violation.identity] = max(known, violation.excess)
+
+    def holds(self, violation: Violation) -> bool:
+        if violation.kept is not None:
+            return violation.kept
+        return violation.excess <= self._excess.get(violation.identity, -1)

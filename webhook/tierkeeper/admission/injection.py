@@ -1,0 +1,144 @@
+"""Choose the defaults that a pod gets. They fill gaps only, and never cost it its admission."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tierkeeper.admission.comparison import Baseline
+from tierkeeper.admission.pod_facts import pod_facts, usable_default_class
+from tierkeeper.admission.pod_view import PodView
+from tierkeeper.admission.scope import Scope
+from tierkeeper.admission.verdict import Default, SkippedDefault
+from tierkeeper.kube.defaulting import apply_api_defaults
+from tierkeeper.kube.pod import Holder, Side
+from tierkeeper.kube.quantity import Amount, format_quantity
+from tierkeeper.kube.shapes import FieldPath
+from tierkeeper.rego.evaluator import Violation
+
+CLASS_PATH = ("spec", "priorityClassName")
+
+
+class Injection(Struct):
+    view: PodView  # with the defaults in place
+    defaults: list[Default] = []
+    skipped: list[SkippedDefault] = []
+
+
+class _Gap(NamedTuple):
+    position: int  # among the pod's containers
+    container: Holder
+    side: Side
+    resource: str
+    amount: Amount
+
+    @property
+    def path(self) -> FieldPath:
+        return *self.container.path, "resources", self.side, self.resource
+
+
+def inject(view: PodView, scope: Scope) -> Injection:
+    injection = Injection(view)
+    # Kubernetes will refuse such a pod, and should do so in its own words.
+    if not view.resources.malformed:
+        _default_resources(injection, scope)
+    _default_class(injection, scope)
+    return injection
+
+
+def _default_class(injection: Injection, scope: Scope) -> None:
+    name, view = scope.profile.default_class, injection.view
+    if not name or view.class_name == name or not view.names_no_class(scope):
+        return
+    if usable_default_class(scope):
+        injection.view = replace(view, class_name=name)
+        injection.defaults.append(Default(CLASS_PATH, name))
+    else:
+        reason = f'the default class "{name}" of profile "{scope.profile.name}" does not exist'
+        injection.skipped.append(SkippedDefault(CLASS_PATH, f"{reason}, so it was not set"))
+
+
+def _default_resources(injection: Injection, scope: Scope) -> None:
+    view = injection.view
+    gaps = _gaps(view, scope)
+    if not gaps:
+        return
+    if not view.predicted:
+        # LimitRanger has filled its defaults, and will check its bounds after our patch.
+        view = replace(view, limit_ranges=scope.state.limit_range_items(scope.namespace))
+    baseline = None
+    while gaps:
+        filled = _filled(view, gaps)
+        harm = _refusals(filled, scope)
+        if harm:
+            baseline = baseline or Baseline(_refusals(view, scope))
+            harm = [violation for violation in harm if not baseline.holds(violation)]
+        if not harm:
+            injection.view = replace(filled, limit_ranges=injection.view.limit_ranges)
+            break
+        blamed = {gap.path: violation for violation in harm for gap in _causes(violation, gaps)}
+        injection.skipped += [_skipped(g, blamed[g.path]) for g in gaps if g.path in blamed]
+        gaps = [gap for gap in gaps if gap.path not in blamed]
+    injection.defaults += [Default(gap.path, gap.amount.text, gap.container.name) for gap in gaps]
+
+
+def _gaps(view: PodView, scope: Scope) -> list[_Gap]:
+    pod_level = view.resources.pod_level
+    covered = {*pod_level.requests, *pod_level.limits} if pod_level else set()
+    gaps = []
+    for position, container in enumerate(view.resources.containers):
+        defaults = scope.profile.settings(container.name).defaults
+        for resource, request in defaults.requests.items():
+            if resource not in container.requests and resource not in covered:
+                gaps.append(_Gap(position, container, "requests", resource, request))
+        for resource, limit in defaults.limits.items():
+            if resource not in container.limits and resource not in covered:
+                floor = container.requests.get(resource) or defaults.requests.get(resource, limit)
+                if floor.milli > limit.milli:
+                    limit = Amount(floor.milli, format_quantity(resource, floor.milli))
+                gaps.append(_Gap(position, container, "limits", resource, limit))
+    return gaps
+
+
+def _filled(view: PodView, gaps: list[_Gap]) -> PodView:
+    resources = view.resources.copy()
+    for gap in gaps:
+        resources.containers[gap.position].side(gap.side)[gap.resource] = gap.amount
+    apply_api_defaults(resources)
+    return replace(view, resources=resources)
+
+
+def _refusals(view: PodView, scope: Scope) -> list[Violation]:
+    """What Kubernetes would refuse, and what we would once the mode is `enforce`.
+
+    Asking Rego keeps the definition of a valid pod in one place.
+    """
+    return [
+        violation
+        for violation in scope.rulebook.built_in.violations(pod_facts(view, scope))
+        if violation.rule == "resources-valid"
+        or (
+            scope.policy.uncapped_mode(violation.rule, scope.profile) == "enforce"
+            and violation.rule not in ("requests-required", "limits-required")
+            and not scope.active_waiver(violation.rule, view.labels)
+        )
+    ]
+
+
+def _causes(violation: Violation, gaps: list[_Gap]) -> list[_Gap]:
+    """The fewest defaults that can be behind a violation. Limits go first: requests matter more."""
+    for narrower in (
+        lambda gap: gap.resource == violation.resource,
+        lambda gap: gap.container.name == violation.container,
+        lambda gap: violation.path[-2:-1] == (gap.side,),
+        lambda gap: gap.side == "limits",
+    ):
+        gaps = [gap for gap in gaps if narrower(gap)] or gaps
+    return gaps
+
+
+def _skipped(gap: _Gap, violation: Violation) -> SkippedDefault:
+    problem = violation.message.partition(";")[0]
+    return SkippedDefault(
+        gap.path, f"the default of {gap.amount.text} was not set, because with it {problem}"
+    )

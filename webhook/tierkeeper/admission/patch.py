@@ -1,0 +1,78 @@
+"""Defaults as a JSON Patch on the raw pod. A patch that cannot be applied would refuse the pod."""
+
+from typing import Any
+
+from tierkeeper.admission.injection import CLASS_PATH
+from tierkeeper.admission.verdict import Default
+from tierkeeper.kube.shapes import FieldPath, Json, mapping, text
+from tierkeeper.state.cluster_state import ClusterState
+
+ANNOTATION = "tierkeeper.dev/defaults"
+_MAX_ANNOTATION_BYTES = 256 << 10  # Kubernetes' limit on all of an object's annotations
+
+
+def build_patch(pod: Json, defaults: list[Default], state: ClusterState) -> list[Json]:
+    patch = _Patch(pod)
+    described = []
+    for default in defaults:
+        if patch.set(default.path, default.value):
+            described.append(describe(default))
+            if default.path == CLASS_PATH:
+                _pin_priority(patch, mapping(pod, "spec"), default.value, state)
+    if described and (note := _note(pod, described)):
+        patch.set(("metadata", "annotations", ANNOTATION), note)
+    return patch.operations
+
+
+def describe(default: Default) -> str:
+    """Such as `app.requests.cpu=100m`."""
+    steps = (default.container, *default.path[-2:]) if default.container else default.path[-1:]
+    return f"{'.'.join(map(str, steps))}={default.value}"
+
+
+def _pin_priority(patch: "_Patch", spec: Json, name: str, state: ClusterState) -> None:
+    """The Priority plugin runs again after us, and refuses values that differ from the class's."""
+    if chosen := state.priority_class(name):
+        patch.set(("spec", "priority"), chosen.value)
+        patch.set(("spec", "preemptionPolicy"), chosen.preemption_policy)
+    else:
+        for field in ("priority", "preemptionPolicy"):
+            if field in spec:
+                patch.operations.append({"op": "remove", "path": f"/spec/{field}"})
+
+
+def _note(pod: Json, described: list[str]) -> str:
+    """Adds to what an earlier pass wrote. Empty if the annotations have no room for it."""
+    annotations = mapping(mapping(pod, "metadata"), "annotations")
+    earlier = filter(None, text(annotations, ANNOTATION).split(", "))
+    note = ", ".join({entry.partition("=")[0]: entry for entry in (*earlier, *described)}.values())
+    size = sum(
+        len(f"{key}{value}".encode()) for key, value in (annotations | {ANNOTATION: note}).items()
+    )
+    return note if size <= _MAX_ANNOTATION_BYTES else ""
+
+
+class _Patch:
+    def __init__(self, document: Json) -> None:
+        self.operations: list[Json] = []
+        self._document = document
+        self._created: set[FieldPath] = set()
+
+    def set(self, path: FieldPath, value: object) -> bool:
+        """Makes the maps on the way. False if something other than a map is in the way."""
+        node: Any = self._document
+        for depth, step in enumerate(path[:-1], start=1):
+            node = node[step] if isinstance(step, int) else node.get(step)
+            if node is None:
+                node = {}
+                if path[:depth] not in self._created:
+                    self._created.add(path[:depth])
+                    self._add(path[:depth], {})
+            elif not isinstance(node, list if isinstance(path[depth], int) else dict):
+                return False
+        self._add(path, value)
+        return True
+
+    def _add(self, path: FieldPath, value: object) -> None:
+        pointer = "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
+        self.operations.append({"op": "add", "path": pointer, "value": value})

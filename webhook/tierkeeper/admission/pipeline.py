@@ -1,0 +1,109 @@
+"""The entrance to admission. The webhook and every dry run come through here."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from tierkeeper.admission.pods import PodJudge, mutate_pod
+from tierkeeper.admission.quotas import QuotaJudge, QuotaWrite, quota_write
+from tierkeeper.admission.request import Request
+from tierkeeper.admission.scope import Scope
+from tierkeeper.admission.verdict import Verdict
+from tierkeeper.kube.identity import NAMESPACE_CONTROLLERS, is_derived_workload, is_mirror_pod
+from tierkeeper.kube.selector import NAMESPACE_NAME_LABEL
+from tierkeeper.kube.workloads import BUILT_IN_WORKLOADS
+from tierkeeper.policy.contract import Policy, Profile
+from tierkeeper.quota.dialects import is_quota
+from tierkeeper.quota.model import QuotaKey
+from tierkeeper.quota.record import QuotaRecord
+from tierkeeper.rego.rulebook import Rulebook
+from tierkeeper.state.cluster_state import ClusterState
+
+_WORKLOADS = {(kind.group, kind.kind): kind for kind in BUILT_IN_WORKLOADS}
+# Only these two can change what we judge: resources, and the labels that bind a pod to a quota.
+_POD_SUBRESOURCES = ("", "resize", "status")
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """Any method may raise EngineError, or CacheMiss if the state is watched."""
+
+    policy: Policy
+    rulebook: Rulebook
+    state: ClusterState
+    own_namespace: str
+    clock: Callable[[], float] = time.time
+
+    def mutate(self, request: Request) -> Verdict:
+        is_new_pod = request.is_pod and request.operation == "CREATE" and not request.sub_resource
+        if is_new_pod and request.object and (scope := self._scope(request)):
+            return mutate_pod(request.object, scope)
+        return Verdict()
+
+    def validate(self, request: Request) -> Verdict:
+        """An object as the API server is about to store it."""
+        if write := self.quota_write(request):
+            return self.quota_judge([write], self.state.quota_records()).verdict(write)
+        return self.judge_pods(request, predict=False)
+
+    def judge_pods(self, request: Request, predict: bool, assume: Profile | None = None) -> Verdict:
+        """With `predict`, a Pod is taken as written in a file. `assume` overrides the profile."""
+        obj = request.object
+        if obj is None or not self.carries_pods(request):
+            return Verdict()
+        scope = self._scope(request, assume)
+        if scope is None:
+            return Verdict()
+        judge = PodJudge(request, scope)
+        if not request.is_pod:
+            return judge.workload(_WORKLOADS[request.kind.group, request.kind.kind], obj)
+        return judge.predicted_pod(obj) if predict else judge.reviewed_pod(obj)
+
+    def carries_pods(self, request: Request) -> bool:
+        group, kind = request.kind.group, request.kind.kind
+        if request.operation not in ("CREATE", "UPDATE"):
+            return False
+        if request.is_pod:
+            return request.sub_resource in _POD_SUBRESOURCES
+        return (
+            (group, kind) in _WORKLOADS
+            and not request.sub_resource
+            and not is_derived_workload(group, kind, request.user_info.username)
+        )
+
+    def quota_write(self, request: Request) -> QuotaWrite | None:
+        """None unless the request is one that the quota rules apply to."""
+        if not is_quota(request.kind.group, request.kind.kind) or request.sub_resource:
+            return None
+        if request.operation == "DELETE" and self._is_being_emptied(request):
+            return None
+        return quota_write(request)
+
+    def quota_judge(
+        self,
+        writes: Sequence[QuotaWrite],
+        stored: Mapping[QuotaKey, QuotaRecord],
+        in_flight: Sequence[QuotaWrite] = (),
+    ) -> QuotaJudge:
+        return QuotaJudge(self.policy, self.rulebook, self.state, writes, stored, in_flight)
+
+    def _is_being_emptied(self, request: Request) -> bool:
+        namespace = self.state.namespaces.records.get(("", request.namespace))
+        terminating = namespace is not None and namespace.terminating
+        return terminating or request.user_info.username in NAMESPACE_CONTROLLERS
+
+    def _scope(self, request: Request, assume: Profile | None = None) -> Scope | None:
+        """None where the pod is none of our business."""
+        namespace, policy = request.namespace, self.policy
+        terms = policy.terms(namespace)
+        if terms.exempt or namespace == self.own_namespace:
+            return None
+        if request.is_pod and is_mirror_pod(request.object or {}, request.user_info.username):
+            return None
+        profile = assume or terms.profiles[0]
+        if terms.needs_labels and not assume:
+            found = self.state.namespace(namespace)
+            profile = terms.profile(found.labels if found else {NAMESPACE_NAME_LABEL: namespace})
+        if policy.ceiling(profile) == "disabled":
+            return None
+        return Scope(policy, self.rulebook, self.state, namespace, terms, profile, self.clock())

@@ -1,0 +1,199 @@
+"""Measure a pod for Rego. Facts hold no name or uid, so replicas share one cached evaluation."""
+
+from functools import lru_cache
+
+from tierkeeper.admission.pod_view import PodView
+from tierkeeper.admission.scope import Scope
+from tierkeeper.kube.effective import Totals, aggregate, declared, effective_requests
+from tierkeeper.kube.limit_range import limit_ranger_ratio
+from tierkeeper.kube.pod import SIDES, Amounts, Holder
+from tierkeeper.kube.quantity import amount, format_quantity
+from tierkeeper.kube.resource_names import ORDINARY, resource_type
+from tierkeeper.kube.shapes import Json
+from tierkeeper.policy.contract import Profile
+from tierkeeper.quota.model import Quota
+from tierkeeper.quota.tree import PodLabel, QuotaTree
+from tierkeeper.quota.usage import quota_label
+from tierkeeper.rego.rulebook import FACTS_VERSION
+
+
+def pod_facts(view: PodView, scope: Scope) -> Json:
+    resources, profile = view.resources, scope.profile
+    pod: Json = {
+        "template": view.is_template,
+        "serviceAccount": view.service_account,
+        "priority": _priority(view, scope),
+        "containers": [_holder(container, profile) for container in resources.containers],
+    }
+    if resources.pod_level:
+        sums = {side: _amounts(aggregate(resources.containers, side)) for side in SIDES}
+        pod["podLevel"] = _holder(resources.pod_level, profile) | {"aggregate": sums}
+    if resources.malformed:
+        pod["malformed"] = resources.malformed
+    # After defaulting, every resource that a container limits is also among its requests.
+    if unusual := {name for holder in resources.holders() for name in holder.requests} - ORDINARY:
+        pod["types"] = {name: resource_type(name) for name in sorted(unusual)}
+    if view.limit_ranges:
+        pod["limitRanges"] = _limit_ranges(view)
+    tree = scope.state.quota_tree(scope.policy.quotas)
+    if tree.quotas:
+        pod["quota"] = _quota(view, scope.namespace, tree)
+    return {
+        "version": FACTS_VERSION,
+        "namespace": scope.namespace,
+        "profile": _profile(profile),
+        "pod": pod,
+    }
+
+
+def usable_default_class(scope: Scope) -> str:
+    name, state = scope.profile.default_class, scope.state
+    return name if name and (not state.classes.known or state.priority_class(name)) else ""
+
+
+@lru_cache(maxsize=4096)
+def _profile(profile: Profile) -> Json:
+    terms = profile.resources.terms
+    return {
+        "name": profile.name,
+        "priority": {"allowed": profile.allowed_classes},
+        "resources": {
+            "requiredRequests": terms.required_requests,
+            "requiredLimits": terms.required_limits,
+            "min": terms.min,
+            "max": terms.max,
+            "maxLimitRequestRatio": terms.max_limit_request_ratio,
+            "containers": {name: entry.terms for name, entry in profile.containers.items()},
+        },
+    }
+
+
+def _priority(view: PodView, scope: Scope) -> Json:
+    state = scope.state
+    granted: dict[str, None] = {}
+    lapsed = {}
+    for grant in scope.terms.grants:
+        if grant.covers(view.service_account):
+            if grant.expires_at > scope.now:
+                granted.update(dict.fromkeys(grant.classes))
+            else:
+                lapsed.update(dict.fromkeys(grant.classes, grant.expires))
+    global_default = state.global_default
+    if scope.policy.maps_classes and view.class_name:
+        # The watch may not have delivered a class that was made a moment ago.
+        named = state.priority_class(view.class_name)
+        global_default = named if named and named.global_default else global_default
+    facts: Json = {
+        "class": view.class_name,
+        "mapped": scope.policy.maps_classes,
+        "profileDefault": usable_default_class(scope),
+        "globalDefault": global_default.name if global_default else "",
+        "granted": list(granted),
+    }
+    if lapsed:
+        facts["lapsed"] = lapsed
+    if view.predicted and state.classes.known:
+        facts |= _priority_plugin(view, state.lists_all_classes)
+    return facts
+
+
+def _priority_plugin(view: PodView, certain: bool) -> Json:
+    resolved = view.class_on_arrival
+    if resolved is None:
+        return {"missing": True, "refused": certain and not view.is_template}
+    values = {"priority": resolved.value, "preemptionPolicy": resolved.preemption_policy}
+    pinned = {
+        field: {"written": view.spec[field], "resolved": value}
+        for field, value in values.items()
+        if certain and isinstance(view.spec.get(field), int | str)
+    }
+    return {"pinned": pinned} if pinned else {}
+
+
+def _holder(holder: Holder, profile: Profile) -> Json:
+    facts: Json = {
+        "name": holder.name,
+        "type": holder.type,
+        "path": holder.path,
+        "requests": holder.requests,
+        "limits": holder.limits,
+    }
+    # Rego only compares: an OPA server would round these products.
+    for resource, bound in profile.settings(holder.name).terms.max_limit_request_ratio.items():
+        request, limit = holder.requests.get(resource), holder.limits.get(resource)
+        if request and limit and request.milli >= 0 and limit.milli > 0:
+            highest = request.milli * bound.milli // 1000
+            # Any limit is out of proportion to a request of zero.
+            ratio = -(-limit.milli * 1000 // request.milli) if request.milli else bound.milli + 1
+            facts.setdefault("ratios", {})[resource] = {
+                "milli": ratio,
+                "highestLimit": format_quantity(resource, highest),
+            }
+    return facts
+
+
+def _amounts(totals: Totals) -> Amounts:
+    return {resource: amount(resource, milli) for resource, milli in totals.items()}
+
+
+def _limit_ranges(view: PodView) -> list[Json]:
+    requests, limits = (_amounts(declared(view.resources, side)) for side in SIDES)
+    subjects = {
+        "Container": [_limit_ranger_subject(holder) for holder in view.resources.containers],
+        "Pod": [_limit_ranger_subject(Holder("", "pod", ("spec",), requests, limits))],
+    }
+    return [
+        {
+            "name": item.name,
+            "min": item.min,
+            "max": item.max,
+            "maxLimitRequestRatio": item.max_limit_request_ratio,
+            "subjects": subjects[item.type],
+        }
+        for item in view.limit_ranges
+    ]
+
+
+def _limit_ranger_subject(holder: Holder) -> Json:
+    ratios = {
+        resource: limit_ranger_ratio(request.milli, limit.milli)
+        for resource, request in holder.requests.items()
+        if request.milli > 0 and (limit := holder.limits.get(resource))
+    }
+    return {name: getattr(holder, name) for name in Holder.__struct_fields__} | {"ratios": ratios}
+
+
+def _quota(view: PodView, namespace: str, tree: QuotaTree) -> Json:
+    label = quota_label(view.labels)
+    facts: Json = {}
+    if quota := tree.bind(namespace, label):
+        ceilings: Json = {}
+        for holder in (quota, *(older for step in tree.ancestry(quota) for older in step)):
+            for resource, most in holder.max.items():
+                if resource not in ceilings or most.milli < ceilings[resource]["max"].milli:
+                    ceilings[resource] = {"quota": holder.name, "max": most}
+        requests = _amounts(effective_requests(view.resources))
+        facts = {"name": quota.name, "requests": requests, "ceilings": ceilings}
+    if label and (named := tree.labelled(label)) is not None:
+        facts["label"] = _label(label, named, namespace, tree)
+    return facts
+
+
+def _label(label: PodLabel, named: list[Quota], namespace: str, tree: QuotaTree) -> Json:
+    target = "unknown"
+    if named:
+        target = named[0].built_in or ("parent" if named[0].is_parent else "leaf")
+    at_home = [q for q in named if q.key.namespace == namespace and not q.listed_namespaces]
+    usable = {
+        quota.name
+        for quota in (*tree.claimants(namespace), *at_home)
+        if quota.dialect.pod_label == label[0] and not quota.is_parent
+    }
+    bound = tree.bind(namespace)
+    return {
+        "key": label[0],
+        "value": label[1],
+        "target": target,
+        "usable": sorted(usable),
+        "bound": bound is not None and bound.built_in != "default",
+    }

@@ -1,0 +1,137 @@
+"""Judge pods and pod templates."""
+
+from tierkeeper.admission.comparison import KEPT_NOTE, Baseline
+from tierkeeper.admission.injection import inject
+from tierkeeper.admission.patch import build_patch
+from tierkeeper.admission.pod_facts import pod_facts
+from tierkeeper.admission.pod_view import PodView, predict_view, view_of_pod
+from tierkeeper.admission.request import Request
+from tierkeeper.admission.scope import Scope
+from tierkeeper.admission.verdict import Finding, NotChecked, Verdict, Waived
+from tierkeeper.kube.identity import POD_CONTROLLERS
+from tierkeeper.kube.shapes import FieldPath, Json
+from tierkeeper.kube.workloads import WorkloadKind, find_templates
+from tierkeeper.policy.modes import weakest
+from tierkeeper.quota.usage import quota_label
+from tierkeeper.rego.evaluator import Violation
+
+
+def mutate_pod(pod: Json, scope: Scope) -> Verdict:
+    if not scope.injects:
+        return Verdict()
+    injection = inject(view_of_pod(pod), scope)
+    return Verdict(
+        defaults=injection.defaults,
+        skipped_defaults=injection.skipped,
+        patch=build_patch(pod, injection.defaults, scope.state),
+    )
+
+
+class PodJudge:
+    """Builds the verdict on one request."""
+
+    def __init__(self, request: Request, scope: Scope) -> None:
+        self._request = request
+        self._scope = scope
+        self._verdict = Verdict()
+
+    def reviewed_pod(self, pod: Json) -> Verdict:
+        """A pod as it is about to be stored."""
+        view, old = view_of_pod(pod), self._request.old_object
+        if self._request.operation == "CREATE" and not self._scope.injects:
+            view = self._with_defaults(view, ())
+        self._judge(view, view_of_pod(old) if old else None, ())
+        return self._verdict
+
+    def predicted_pod(self, pod: Json) -> Verdict:
+        """A pod in a file, which has yet to meet the API server and our mutator."""
+        verdict, old = self._verdict, self._request.old_object
+        view = self._with_defaults(predict_view(pod, self._scope, is_template=False), ())
+        if old:
+            # Kubernetes checks classes and LimitRanges, and we inject, on creation only.
+            view = PodView(view.body, view.resources, view.class_name)
+            verdict.defaults, verdict.skipped_defaults = [], []
+        verdict.patch = build_patch(pod, verdict.defaults, self._scope.state)
+        self._judge(view, view_of_pod(old) if old else None, ())
+        return verdict
+
+    def workload(self, kind: WorkloadKind, obj: Json) -> Verdict:
+        """Each template is judged as its pods will be."""
+        scope = self._scope
+        earlier = find_templates(kind, self._request.old_object or {})
+        old_bodies = {template.identity: template.body for template in earlier}
+        templates = find_templates(kind, obj)
+        if not templates:
+            reason = f"{kind.kind} {self._request.object_name} has no pod template"
+            self._verdict.not_checked.append(NotChecked("requests-required", reason))
+        for path, identity, body in templates:
+            view = self._with_defaults(predict_view(body, scope, is_template=True), path)
+            old = None
+            if identity in old_bodies:
+                old = inject(predict_view(old_bodies[identity], scope, True), scope).view
+            self._judge(view, old, path)
+        return self._verdict
+
+    def _with_defaults(self, view: PodView, prefix: FieldPath) -> PodView:
+        injection, verdict = inject(view, self._scope), self._verdict
+        if self._scope.injects:
+            verdict.defaults += [d._replace(path=prefix + d.path) for d in injection.defaults]
+        if self._scope.policy.ceiling(self._scope.profile) != "audit":
+            verdict.skipped_defaults += [
+                skipped._replace(path=prefix + skipped.path) for skipped in injection.skipped
+            ]
+        return injection.view
+
+    def _judge(self, view: PodView, old: PodView | None, prefix: FieldPath) -> None:
+        if view.predicted:
+            self._note_blind_spots(view)
+        violations = self._violations(view)
+        if not violations:
+            return
+        baseline = Baseline(self._old_violations(old) if old else ())
+        for violation in violations:
+            self._record(violation, view, prefix, kept=baseline.holds(violation))
+
+    def _violations(self, view: PodView) -> tuple[Violation, ...]:
+        return self._scope.rulebook.built_in.violations(pod_facts(view, self._scope))
+
+    def _old_violations(self, old: PodView) -> list[Violation]:
+        # A template that gives up its exception would stop getting pods, so that counts as new.
+        return [
+            violation
+            for violation in self._violations(old)
+            if not (old.is_template and self._scope.active_waiver(violation.rule, old.labels))
+        ]
+
+    def _record(self, violation: Violation, view: PodView, prefix: FieldPath, kept: bool) -> None:
+        scope, rule, message = self._scope, violation.rule, violation.message
+        mode = scope.policy.rule_mode(rule, scope.profile)
+        if mode == "disabled":
+            return
+        path = prefix + violation.path
+        if waiver := scope.active_waiver(rule, view.labels):
+            finding = Finding(rule, mode, message, path)
+            self._verdict.waived.append(Waived(finding, waiver.index, waiver.reason))
+            return
+        lapsed_waiver = next(scope.waivers(rule, view.labels), None)
+        if lapsed_waiver:
+            message += f" (its exception expired on {lapsed_waiver.expires})"
+        if not view.is_template and self._request.user_info.username in POD_CONTROLLERS:
+            # A date must never stop an existing workload from replacing its pods.
+            lapsed = violation.lapsed or lapsed_waiver
+            mode = weakest(mode, "warn" if lapsed else scope.policy.controller_pods)
+        if kept and mode == "enforce":
+            mode, message = "warn", message + KEPT_NOTE
+        if mode == "enforce" and scope.profile.contact:
+            message += f" (contact: {scope.profile.contact})"
+        self._verdict.findings.append(Finding(rule, mode, message, path))
+
+    def _note_blind_spots(self, view: PodView) -> None:
+        scope, blind = self._scope, []
+        if view.class_name and not scope.state.classes.known:
+            blind.append(NotChecked("priority-class-exists", "no PriorityClasses given"))
+        if quota_label(view.labels) and not any(t.known for t in scope.state.quotas.values()):
+            blind.append(NotChecked("quota-binding", "no ElasticQuotas given"))
+        self._verdict.not_checked += [
+            item for item in blind if scope.policy.rule_mode(item.rule, scope.profile) != "disabled"
+        ]

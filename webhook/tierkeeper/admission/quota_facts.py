@@ -1,0 +1,184 @@
+"""Measure a quota, and the sums that it takes part in, for Rego."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tierkeeper.kube.effective import Totals
+from tierkeeper.kube.quantity import amount
+from tierkeeper.kube.shapes import Json
+from tierkeeper.quota.capacity import Capacity
+from tierkeeper.quota.model import Quota
+from tierkeeper.quota.settings import Pool
+from tierkeeper.quota.tree import QuotaTree, promised_total
+from tierkeeper.rego.rulebook import FACTS_VERSION
+
+_DEFAULT_PATHS = {"min": ("spec", "min"), "max": ("spec", "max")} | dict.fromkeys(
+    ("parent", "isParent", "tree", "namespaces", "weight"), ("metadata",)
+)
+
+
+@dataclass(frozen=True)
+class QuotaMeasurer:
+    """`before` and `after` differ by one write in the webhook, and by all inputs in a dry run."""
+
+    before: QuotaTree
+    after: QuotaTree
+    capacity: Callable[[Pool], Capacity]  # with namespaces bound as in `after`
+
+    def deletion(self, quota: Quota) -> Json:
+        deleted = {"name": quota.name, "children": _names(self.after.children(quota))}
+        return {"version": FACTS_VERSION, "namespace": quota.key.namespace, "deletedQuota": deleted}
+
+    def shape(self, quota: Quota) -> Json:
+        """The quota and its place in the tree."""
+        tree = self.after
+        parents, children = tree.parents(quota), self._standing_children(quota)
+        ancestry = list(tree.ancestry(quota))
+        is_cycle = bool(ancestry) and any(older.key == quota.key for older in ancestry[-1])
+        height = min(len(list(side.progeny(quota))) for side in (self.before, self.after))
+        facts: Json = {
+            "name": quota.name,
+            "dialect": quota.dialect.limitations,
+            "paths": _DEFAULT_PATHS | dict(quota.dialect.paths),
+            "min": quota.min,
+            "max": quota.max,
+            "weight": quota.weight,
+            "malformed": quota.unreadable,
+            "builtIn": bool(quota.built_in),
+            "namespaces": quota.listed_namespaces,
+            "rivals": self._rivals(quota),
+            "namesakes": sorted({other.key.namespace for other in tree.namesakes(quota)}),
+            "children": _names(children),
+            "cycle": [quota.name, *(step[0].name for step in ancestry)] if is_cycle else [],
+            "levels": 1 if is_cycle else len(ancestry) + 1 + height,
+            "tree": tree.tree_id(quota),
+            "relatives": [
+                *({"name": parent.name, "tree": tree.tree_id(parent)} for parent in parents),
+                *({"name": child.name, "tree": child.tree} for child in children if child.tree),
+            ],
+        }
+        if quota.is_parent is not None:
+            facts["isParent"] = quota.is_parent
+        if quota.parent is not None:
+            facts["parent"] = {"name": quota.parent, "state": "missing"}
+        if parents:
+            facts["parent"] |= {
+                "state": "unsettled" if parents[0].key in tree.unsettled else "stored",
+                "isParent": all(parent.is_parent for parent in parents),
+            }
+        return {"version": FACTS_VERSION, "namespace": quota.key.namespace, "quota": facts}
+
+    def sums(self, new: Quota, old: Quota | None) -> Json:
+        """To be merged into the quota's shape."""
+        facts: Json = {
+            "sums": {"siblings": self._siblings(new, old), "children": self._children(new, old)}
+        }
+        if pool := self.after.pool(new):
+            capacity, total = self.capacity(pool), self.after.top_level_min(pool)
+            previous = self._drawn_before(new, old, pool)
+            known = [resource for resource in _promised(new) if capacity.is_known(resource)]
+            facts["pool"] = pool.name
+            facts["supply"] = {resource: _supply(capacity, resource) for resource in known}
+            facts["sums"]["topLevel"] = {
+                resource: _claim(new, resource, total, capacity.guaranteed(resource), previous)
+                for resource in known
+            }
+        return facts
+
+    def unknown_resources(self, quota: Quota) -> list[str]:
+        pool = self.after.pool(quota)
+        return [
+            name for name in _promised(quota) if pool and not self.capacity(pool).is_known(name)
+        ]
+
+    def _standing_children(self, quota: Quota) -> list[Quota]:
+        """Those that were there already. A child that arrives answers for itself."""
+        earlier = {child.key for child in self.before.children(quota)}
+        return [child for child in self.after.children(quota) if child.key in earlier]
+
+    def _rivals(self, quota: Quota) -> dict[str, list[str]]:
+        rivals = {}
+        for namespace in quota.namespaces:
+            others = {q.full_name for q in self.after.claimants(namespace) if q.key != quota.key}
+            if others:
+                rivals[namespace] = sorted(others)
+        return rivals
+
+    def _siblings(self, new: Quota, old: Quota | None) -> Json:
+        parents = self.after.parents(new)
+        if not parents or parents[0].key == new.key:
+            return {}
+        total = self.after.children_min(parents[0])
+        previous = promised_total([old]) if old and old.parent == new.parent else {}
+        return {
+            resource: _claim(
+                new, resource, total, min(parent.promised(resource) for parent in parents), previous
+            )
+            for resource in _promised(new)
+        }
+
+    def _children(self, new: Quota, old: Quota | None) -> Json:
+        """What the children hold whichever way they change, so that their growth is not blamed."""
+        earlier = _by_key(self.before.children(new))
+        total: Totals = {}
+        for key, versions in _by_key(self._standing_children(new)).items():
+            was = promised_total(earlier[key])
+            for resource, milli in promised_total(versions).items():
+                total[resource] = total.get(resource, 0) + min(milli, was.get(resource, 0))
+        return {
+            resource: {
+                "total": amount(resource, milli),
+                "bound": amount(resource, new.promised(resource)),
+                **({"previous": amount(resource, old.promised(resource))} if old else {}),
+            }
+            for resource, milli in total.items()
+        }
+
+    def _drawn_before(self, new: Quota, old: Quota | None, pool: Pool) -> Totals:
+        """Its old Min, or that of the children who stood in for it while it was missing."""
+        if old and self.before.pool(old) is pool:
+            return promised_total([old])
+        children = self._standing_children(new)
+        stored = (self.before.versions[child.key][0] for child in children)
+        return promised_total(child for child in stored if self.before.pool(child) is pool)
+
+
+def _names(quotas: list[Quota]) -> list[str]:
+    return sorted({quota.name for quota in quotas})
+
+
+def _by_key(quotas: list[Quota]) -> dict[object, list[Quota]]:
+    versions: dict[object, list[Quota]] = {}
+    for quota in quotas:
+        versions.setdefault(quota.key, []).append(quota)
+    return versions
+
+
+def _promised(quota: Quota) -> list[str]:
+    return [resource for resource in quota.min if quota.promised(resource)]
+
+
+def _claim(quota: Quota, resource: str, totals: Totals, bound: int, previous: Totals) -> Json:
+    own = quota.promised(resource)
+    total = max(totals.get(resource, 0), own)
+    figures = {
+        "own": own,
+        "previous": previous.get(resource, 0),
+        "others": total - own,
+        "total": total,
+        "bound": bound,
+        "left": max(bound - (total - own), 0),
+    }
+    return {name: amount(resource, milli) for name, milli in figures.items()}
+
+
+def _supply(capacity: Capacity, resource: str) -> Json:
+    parts = {
+        "capacity": capacity.total,
+        "reserve": capacity.pool.reserve,
+        "system": capacity.system,
+        "unbound": capacity.unbound,
+    }
+    source = "declared" if resource in capacity.pool.declared else "allocatable"
+    amounts = {name: amount(resource, totals.get(resource, 0)) for name, totals in parts.items()}
+    return {"source": source, **amounts}

@@ -1,0 +1,128 @@
+"""Judge writes to ElasticQuotas."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from tierkeeper.admission.comparison import KEPT_NOTE, Baseline
+from tierkeeper.admission.quota_facts import QuotaMeasurer
+from tierkeeper.admission.request import Request
+from tierkeeper.admission.verdict import Finding, NotChecked, Verdict
+from tierkeeper.kube.shapes import Json
+from tierkeeper.policy.contract import Policy
+from tierkeeper.quota.model import Quota, QuotaKey
+from tierkeeper.quota.record import QuotaRecord, dialects_in_use, same_meaning
+from tierkeeper.quota.tree import QuotaTree
+from tierkeeper.rego.rulebook import Rulebook
+from tierkeeper.state.cluster_state import ClusterState
+
+
+class QuotaWrite(NamedTuple):
+    key: QuotaKey
+    new: QuotaRecord | None  # None: a delete
+    old: QuotaRecord | None  # None: a create
+
+
+def quota_write(request: Request) -> QuotaWrite | None:
+    def record(obj: Json | None) -> QuotaRecord | None:
+        api_version = f"{request.kind.group}/{request.kind.version}"
+        return QuotaRecord(obj | {"apiVersion": api_version}, request.namespace) if obj else None
+
+    new = None if request.operation == "DELETE" else record(request.object)
+    old = record(request.old_object)
+    either = new or old
+    return QuotaWrite(either.key, new, old) if either else None
+
+
+class QuotaJudge:
+    """Judges `writes` as one change, on top of what is stored and what may yet be."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        rulebook: Rulebook,
+        state: ClusterState,
+        writes: Sequence[QuotaWrite],
+        stored: Mapping[QuotaKey, QuotaRecord],
+        in_flight: Sequence[QuotaWrite] = (),
+    ) -> None:
+        self._policy = policy
+        self._rulebook = rulebook
+        self._state = state
+        self._stored = stored
+        written = {write.key for write in writes}
+        others = [record for key, record in stored.items() if key not in written]
+        others += [write.new for write in in_flight if write.new and write.key not in written]
+        olds = [old for write in writes if (old := self._old(write))]
+        news = [write.new for write in writes if write.new]
+        self._before, self._after = others + olds, others + news
+        unsettled = {record.key for record in others if record.terminating}
+        unsettled |= {write.key for write in in_flight if not write.new or write.key not in stored}
+        self._unsettled = unsettled - written
+        self._dialects = dialects_in_use(self._before + news, policy.quotas.dialects)
+
+    @cached_property
+    def _measurer(self) -> QuotaMeasurer:
+        """Made on demand: most writes only touch the status."""
+        before, after = (
+            QuotaTree(self._parsed(records), self._policy.quotas, self._unsettled)
+            for records in (self._before, self._after)
+        )
+        return QuotaMeasurer(before, after, cache(lambda pool: self._state.capacity(pool, after)))
+
+    def verdict(self, write: QuotaWrite) -> Verdict:
+        new, old = self._versions(write)
+        if new is None:
+            return self._verdict(self._measurer.deletion(old), Baseline()) if old else Verdict()
+        if old and same_meaning(old, new):
+            return Verdict()
+        facts = self._measurer.shape(new)
+        facts["quota"] |= self._measurer.sums(new, old)
+        earlier = self._rulebook.built_in.violations(self._measurer.shape(old)) if old else ()
+        verdict = self._verdict(facts, Baseline(earlier))
+        unknown = self._measurer.unknown_resources(new)
+        if unknown and self._policy.rule_mode("quota-cluster-min") != "disabled":
+            pool = self._measurer.after.pool(new)
+            which = f" for {', '.join(unknown)}" if pool and pool.declared else ""
+            reason = f"no nodes or declared capacity given{which}"
+            verdict.not_checked.append(NotChecked("quota-cluster-min", reason))
+        return verdict
+
+    def changes_anything(self, write: QuotaWrite) -> bool:
+        new, old = self._versions(write)
+        return not (new and old and same_meaning(old, new))
+
+    def claims_more(self, write: QuotaWrite) -> bool:
+        """Whether it takes anything that another quota could take at the same moment."""
+        new, old = self._versions(write)
+        if new is None or old is None:
+            return new is not None
+        return (
+            any(new.promised(resource) > old.promised(resource) for resource in new.min)
+            or not set(new.namespaces) <= set(old.namespaces)
+            or (new.parent, new.states_capacity) != (old.parent, old.states_capacity)
+        )
+
+    def _old(self, write: QuotaWrite) -> QuotaRecord | None:
+        return write.old or self._stored.get(write.key)
+
+    def _versions(self, write: QuotaWrite) -> tuple[Quota | None, Quota | None]:
+        new, old = (
+            record.parsed(self._dialects) if record else None
+            for record in (write.new, self._old(write))
+        )
+        return new, old
+
+    def _parsed(self, records: Iterable[QuotaRecord]) -> list[Quota]:
+        return [record.parsed(self._dialects) for record in records]
+
+    def _verdict(self, facts: Json, baseline: Baseline) -> Verdict:
+        verdict = Verdict()
+        for violation in self._rulebook.built_in.violations(facts):
+            # Neither profiles nor exceptions reach quota objects.
+            mode, message = self._policy.rule_mode(violation.rule), violation.message
+            if mode == "enforce" and baseline.holds(violation):
+                mode, message = "warn", message + KEPT_NOTE
+            if mode != "disabled":
+                verdict.findings.append(Finding(violation.rule, mode, message, violation.path))
+        return verdict

@@ -1,0 +1,148 @@
+"""From a policy as written to the form that admission uses."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Protocol
+
+from tierkeeper.kube.effective import in_milli
+from tierkeeper.kube.selector import Names
+from tierkeeper.kube.shapes import FieldPath, field_name
+from tierkeeper.policy import contract, schema
+from tierkeeper.policy.fields import Contradiction, selector, show_moment
+from tierkeeper.policy.modes import Mode
+from tierkeeper.policy.spelling import unknown
+from tierkeeper.quota.dialects import dialects_of_group, quota_groups
+from tierkeeper.quota.settings import Pool, QuotaSettings
+
+
+class KnownRule(Protocol):
+    @property
+    def default_mode(self) -> Mode: ...
+    @property
+    def subject(self) -> str: ...
+
+
+def compile_policy(
+    spec: schema.Spec, rules: Mapping[str, KnownRule], revision: str
+) -> contract.Policy:
+    """Raises Contradiction, with a path from the document's root."""
+    notices = []
+    for path, rule in _named_rules(spec):
+        if rule not in rules:
+            raise Contradiction(path, unknown("rule", rule, rules))
+        if path[1] != "rules" and rules[rule].subject != "pod":
+            notices.append(
+                f"{field_name(path)} has no effect: only spec.rules and spec.mode can change {rule}"
+            )
+    return contract.Policy(
+        rule_modes={name: rule.default_mode for name, rule in rules.items()} | spec.rules,
+        revision=revision,
+        mode=spec.mode,
+        exempt_namespaces=Names(spec.exempt_namespaces),
+        controller_pods=spec.controller_pods,
+        profiles=tuple(_profile(profile) for profile in spec.profiles),
+        maps_classes=any(profile.priority is not None for profile in spec.profiles),
+        grants=tuple(
+            contract.Grant(
+                classes=tuple(grant.classes),
+                service_accounts=(
+                    frozenset(grant.service_accounts) if grant.service_accounts else None
+                ),
+                **_allowance(index, grant),
+            )
+            for index, grant in enumerate(spec.grants)
+        ),
+        waivers=tuple(
+            contract.Waiver(
+                rules=frozenset(waiver.rules),
+                selector=selector(waiver.selector),
+                **_allowance(index, waiver),
+            )
+            for index, waiver in enumerate(spec.exceptions)
+        ),
+        quotas=_quota_settings(spec.quotas or schema.Quotas()),
+        notices=tuple(notices),
+    )
+
+
+def _named_rules(spec: schema.Spec) -> Iterator[tuple[FieldPath, str]]:
+    for rule in spec.rules:
+        yield ("spec", "rules", rule), rule
+    for index, profile in enumerate(spec.profiles):
+        for rule in profile.rules:
+            yield ("spec", "profiles", index, "rules", rule), rule
+    for index, waiver in enumerate(spec.exceptions):
+        for position, rule in enumerate(waiver.rules):
+            yield ("spec", "exceptions", index, "rules", position), rule
+
+
+def _allowance(index: int, written: schema.Grant | schema.Waiver) -> dict[str, Any]:
+    fields = {"index": index, "namespaces": Names(written.namespaces), "reason": written.reason}
+    if written.expires:
+        fields.update(expires_at=written.expires.timestamp(), expires=show_moment(written.expires))
+    return fields
+
+
+def _profile(written: schema.Profile) -> contract.Profile:
+    priority = written.priority or schema.Priority()
+    resources = written.resources or schema.Resources()
+    return contract.Profile(
+        name=written.name,
+        namespaces=Names(written.namespaces) if written.namespaces else None,
+        selector=selector(written.namespace_selector),
+        mode=written.mode,
+        rules=written.rules,
+        contact=written.contact,
+        allowed_classes=tuple(dict.fromkeys(priority.allowed)),
+        default_class=priority.default or "",
+        resources=_container_settings(resources),
+        containers={
+            name: _container_settings(
+                resources.model_copy(
+                    update={key: getattr(override, key) for key in override.model_fields_set}
+                )
+            )
+            for name, override in resources.containers.items()
+        },
+    )
+
+
+def _container_settings(written: schema.ContainerResources) -> contract.ContainerSettings:
+    return contract.ContainerSettings(
+        contract.ResourceTerms(
+            tuple(written.required_requests),
+            tuple(written.required_limits),
+            written.min,
+            written.max,
+            written.max_limit_request_ratio,
+        ),
+        contract.ResourceDefaults(written.default_request, written.default),
+    )
+
+
+def _quota_settings(written: schema.Quotas) -> QuotaSettings:
+    for group, name in written.dialects.items():
+        path = ("spec", "quotas", "dialects", group)
+        if group not in quota_groups():
+            raise Contradiction(path, unknown("API group", group, quota_groups()))
+        names = [dialect.name for dialect in dialects_of_group(group)]
+        if name not in names:
+            raise Contradiction(path, unknown("dialect", name, names))
+    shared = written.capacity or schema.Capacity()
+    return QuotaSettings(
+        shared=Pool(
+            selector=selector(shared.node_selector),
+            declared=in_milli(shared.declared),
+            reserve=in_milli(shared.reserve),
+        ),
+        pools=tuple(
+            Pool(
+                name=pool.name,
+                selector=selector(pool.node_selector) if pool.node_selector else None,
+                declared=in_milli(pool.declared),
+                reserve=in_milli(pool.reserve),
+                quotas=Names(pool.quotas),
+            )
+            for pool in written.pools
+        ),
+        dialects=written.dialects,
+    )

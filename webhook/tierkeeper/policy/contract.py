@@ -1,0 +1,147 @@
+"""A policy in the form that admission uses: matchers compiled, defaults resolved."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from msgspec import Struct
+
+from tierkeeper.kube.pod import Amounts
+from tierkeeper.kube.selector import Labels, Names, Selector
+from tierkeeper.policy.modes import Mode, weakest
+from tierkeeper.quota.settings import QuotaSettings
+
+# Kubernetes supports 10,000 namespaces. The cap only stops made-up names from filling memory.
+_MAX_REMEMBERED_NAMESPACES = 50_000
+
+
+class ResourceTerms(Struct, frozen=True, rename="camel"):
+    """What one container must declare. Rego reads this as it is."""
+
+    required_requests: tuple[str, ...] = ("cpu", "memory")
+    required_limits: tuple[str, ...] = ("memory",)
+    min: Amounts = {}
+    max: Amounts = {}
+    max_limit_request_ratio: Amounts = {}
+
+
+class ResourceDefaults(Struct, frozen=True):
+    requests: Amounts = {}
+    limits: Amounts = {}
+
+
+class ContainerSettings(Struct, frozen=True):
+    terms: ResourceTerms = ResourceTerms()
+    defaults: ResourceDefaults = ResourceDefaults()
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    name: str = ""  # empty for the stand-in that applies where no profile matches
+    namespaces: Names | None = None
+    selector: Selector = field(default_factory=Selector)
+    mode: Mode = "enforce"
+    rules: Mapping[str, Mode] = field(default_factory=dict)
+    contact: str = ""
+    allowed_classes: tuple[str, ...] = ()
+    default_class: str = ""
+    resources: ContainerSettings = field(default_factory=ContainerSettings)
+    containers: Mapping[str, ContainerSettings] = field(default_factory=dict)
+
+    def settings(self, container: str) -> ContainerSettings:
+        return self.containers.get(container, self.resources)
+
+
+NO_PROFILE = Profile()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Allowance:
+    """What grants and exceptions share."""
+
+    index: int  # in its list in the policy
+    namespaces: Names
+    reason: str = ""
+    expires_at: float = float("inf")
+    expires: str = ""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Grant(Allowance):
+    classes: tuple[str, ...]
+    service_accounts: frozenset[str] | None = None
+
+    def covers(self, service_account: str) -> bool:
+        return self.service_accounts is None or service_account in self.service_accounts
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Waiver(Allowance):
+    rules: frozenset[str]
+    selector: Selector
+
+
+@dataclass(frozen=True)
+class NamespaceTerms:
+    """All that follows from a namespace's name alone."""
+
+    exempt: bool
+    profiles: tuple[Profile, ...]  # those that may match; the last one always does
+    grants: tuple[Grant, ...]
+    waivers: tuple[Waiver, ...]
+
+    @property
+    def needs_labels(self) -> bool:
+        return len(self.profiles) > 1
+
+    def profile(self, labels: Labels) -> Profile:
+        return next(profile for profile in self.profiles if profile.selector.matches(labels))
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    rule_modes: Mapping[str, Mode]  # every rule: the policy's entry, else its default
+    revision: str = "built-in"
+    mode: Mode = "enforce"
+    exempt_namespaces: Names = field(default_factory=lambda: Names(["kube-system"]))
+    controller_pods: Mode = "enforce"
+    profiles: tuple[Profile, ...] = ()
+    maps_classes: bool = False
+    grants: tuple[Grant, ...] = ()
+    waivers: tuple[Waiver, ...] = ()
+    quotas: QuotaSettings = field(default_factory=QuotaSettings)
+    notices: tuple[str, ...] = ()  # about parts that are valid and have no effect
+
+    def rule_mode(self, rule: str, profile: Profile = NO_PROFILE) -> Mode:
+        return weakest(self.uncapped_mode(rule, profile), self.ceiling(profile))
+
+    def uncapped_mode(self, rule: str, profile: Profile) -> Mode:
+        return profile.rules.get(rule) or self.rule_modes[rule]
+
+    def ceiling(self, profile: Profile) -> Mode:
+        return weakest(self.mode, profile.mode)
+
+    def terms(self, namespace: str) -> NamespaceTerms:
+        terms = self._terms.get(namespace)
+        if terms is None:
+            if len(self._terms) >= _MAX_REMEMBERED_NAMESPACES:
+                self._terms.clear()
+            terms = self._terms[namespace] = NamespaceTerms(
+                exempt=namespace in self.exempt_namespaces,
+                profiles=tuple(self._candidate_profiles(namespace)),
+                grants=tuple(grant for grant in self.grants if namespace in grant.namespaces),
+                waivers=tuple(waiver for waiver in self.waivers if namespace in waiver.namespaces),
+            )
+        return terms
+
+    @cached_property
+    def _terms(self) -> dict[str, NamespaceTerms]:
+        return {}
+
+    def _candidate_profiles(self, namespace: str) -> Iterator[Profile]:
+        for profile in self.profiles:
+            if profile.namespaces is None or namespace in profile.namespaces:
+                yield profile
+                if not profile.selector.requirements:
+                    return
+        yield NO_PROFILE

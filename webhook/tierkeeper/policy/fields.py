@@ -1,0 +1,169 @@
+"""The value types that a policy is written in."""
+
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic.alias_generators import to_camel
+
+from tierkeeper.kube.quantity import Amount, parse_quantity
+from tierkeeper.kube.resource_names import (
+    is_namespace_name,
+    is_qualified_name,
+    is_subdomain,
+    resource_type,
+)
+from tierkeeper.kube.selector import Operator, Requirement, Selector, is_glob
+from tierkeeper.kube.shapes import FieldPath
+
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d))?", re.ASCII)
+
+
+class Contradiction(ValueError):
+    """Fields that disagree. `path` leads from the section being checked to the one to change."""
+
+    def __init__(self, path: FieldPath, cause: str) -> None:
+        super().__init__(cause)
+        self.path = path
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        extra="forbid",
+        strict=True,
+        frozen=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, written: Any) -> Any:
+        """The API server drops a null field, so a file must mean the same."""
+        if not isinstance(written, dict):
+            return written
+        known = {field.alias for field in cls.model_fields.values()}
+        return {
+            key: value for key, value in written.items() if value is not None or key not in known
+        }
+
+
+def _quantity(written: object) -> Amount:
+    if written is None:
+        raise ValueError("a quantity is missing here")
+    amount = parse_quantity(written)
+    if amount.milli < 0:
+        raise ValueError(f"{amount.text} is negative")
+    return amount
+
+
+def _moment(written: object) -> datetime:
+    if not isinstance(written, str) or not _DATE.fullmatch(written):
+        raise ValueError('expected a date such as "2027-03-01", or "2027-03-01T12:00:00Z"')
+    moment = datetime.fromisoformat(written)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _resource_name(name: str) -> str:
+    if resource_type(name).kind == "unknown":
+        raise ValueError(
+            f'"{name}" is not a resource; use cpu, memory, ephemeral-storage, '
+            "hugepages-<size> or a name such as nvidia.com/gpu"
+        )
+    return name
+
+
+def _node_resource_name(name: str) -> str:
+    return name if name == "pods" else _resource_name(name)
+
+
+def _namespace_pattern(pattern: str) -> str:
+    glob = is_glob(pattern) and re.fullmatch(r"([a-z0-9*?-]|\[!?[a-z0-9-]+\]){1,63}", pattern)
+    if not glob and not is_namespace_name(pattern):
+        raise ValueError(f'"{pattern}" is neither a namespace name nor a glob such as "prod-*"')
+    return pattern
+
+
+def _object_name(name: str) -> str:
+    if not is_subdomain(name):
+        raise ValueError(f'"{name}" is not an exact Kubernetes name')
+    return name
+
+
+def _label_key(key: str) -> str:
+    if not is_qualified_name(key):
+        raise ValueError(f'"{key}" is not a valid label key')
+    return key
+
+
+Quantity = Annotated[
+    Amount,
+    PlainValidator(_quantity),
+    WithJsonSchema({"type": ["string", "number"], "description": "A Kubernetes quantity."}),
+]
+Moment = Annotated[
+    datetime,
+    PlainValidator(_moment),
+    WithJsonSchema({"type": "string", "pattern": f"^{_DATE.pattern}$"}),
+]
+ResourceName = Annotated[str, AfterValidator(_resource_name)]
+NodeResourceName = Annotated[str, AfterValidator(_node_resource_name)]
+ResourceList = dict[ResourceName, Quantity]
+NamespacePattern = Annotated[str, AfterValidator(_namespace_pattern)]
+ObjectName = Annotated[str, AfterValidator(_object_name)]
+LabelKey = Annotated[str, AfterValidator(_label_key)]
+Text = Annotated[str, Field(min_length=1)]
+
+
+class Expression(Section):
+    key: LabelKey
+    operator: Operator
+    values: list[str] = []
+
+    @model_validator(mode="after")
+    def _values_fit_operator(self) -> Self:
+        if bool(self.values) != (self.operator in ("In", "NotIn")):
+            need = "takes no values" if self.values else "needs at least one value"
+            raise Contradiction(("values",), f"{self.operator} {need}")
+        return self
+
+
+class LabelSelector(Section):
+    """A Kubernetes label selector."""
+
+    match_labels: dict[LabelKey, str] = {}
+    match_expressions: list[Expression] = []
+
+
+def selector(written: LabelSelector | None) -> Selector:
+    if written is None:
+        return Selector()
+    exact = (
+        Requirement(key, "In", frozenset({value})) for key, value in written.match_labels.items()
+    )
+    expressions = (
+        Requirement(entry.key, entry.operator, frozenset(entry.values))
+        for entry in written.match_expressions
+    )
+    return Selector((*exact, *expressions))
+
+
+def show_moment(moment: datetime) -> str:
+    return moment.isoformat().replace("+00:00", "Z").removesuffix("T00:00:00Z")
+
+
+def require_unique(names: list[str], field: str) -> None:
+    seen = set()
+    for index, name in enumerate(names):
+        if name in seen:
+            raise Contradiction((field, index), f'"{name}" is listed twice')
+        seen.add(name)

@@ -1,0 +1,204 @@
+"""The CapacityPolicy as people write it. Field descriptions also feed the JSON Schema."""
+
+from itertools import combinations
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from tierkeeper.kube.quantity import Amount
+from tierkeeper.kube.resource_names import resource_type
+from tierkeeper.policy.fields import (
+    Contradiction,
+    LabelSelector,
+    Moment,
+    NamespacePattern,
+    NodeResourceName,
+    ObjectName,
+    Quantity,
+    ResourceList,
+    ResourceName,
+    Section,
+    Text,
+    require_unique,
+)
+from tierkeeper.policy.modes import Mode
+
+API_VERSION = "tierkeeper.dev/v1alpha1"
+
+Namespaces = Annotated[list[NamespacePattern], Field(min_length=1, description="Names or globs.")]
+RuleModes = Annotated[dict[str, Mode], Field(description="Replaces a rule's default mode.")]
+Expiry = Annotated[Moment | None, Field(description="When it lapses. A date means 00:00 UTC.")]
+
+
+class Priority(Section):
+    """Which PriorityClasses the profile's namespaces may use."""
+
+    allowed: list[ObjectName] = Field([], description="Exact class names.")
+    default: ObjectName | None = Field(None, description="Given to pods that name no class.")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for index, name in enumerate(self.allowed):
+            if name.startswith("system-"):
+                raise Contradiction(
+                    ("allowed", index), f'"{name}" is a system class; give it through a grant'
+                )
+        if self.default is not None and self.default not in self.allowed:
+            raise Contradiction(("default",), f'"{self.default}" must be among the allowed classes')
+        return self
+
+
+class ContainerResources(Section):
+    """Requirements, defaults and bounds for one container, under LimitRange's field names."""
+
+    required_requests: list[ResourceName] = ["cpu", "memory"]
+    required_limits: list[ResourceName] = ["memory"]
+    default_request: ResourceList = {}
+    default: ResourceList = Field({}, description="Default limits.")
+    min: ResourceList = {}
+    max: ResourceList = {}
+    max_limit_request_ratio: ResourceList = {}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        ascending = {
+            "min": self.min,
+            "defaultRequest": self.default_request,
+            "default": self.default,
+            "max": self.max,
+        }
+        for (lower, lows), (higher, highs) in combinations(ascending.items(), 2):
+            for resource, low in lows.items():
+                if low.milli > (high := highs.get(resource, low)).milli:
+                    raise Contradiction(
+                        (lower, resource), f"{low.text} is above the {higher} of {high.text}"
+                    )
+        for resource, ratio in self.max_limit_request_ratio.items():
+            if ratio.milli < 1000:
+                raise Contradiction(("maxLimitRequestRatio", resource), "a ratio is at least 1")
+        for resource, request in self.default_request.items():
+            _require_equal_limit(resource, request, self.default.get(resource))
+        return self
+
+
+def _require_equal_limit(resource: str, request: Amount, limit: Amount | None) -> None:
+    if resource_type(resource).kind != "native" and (not limit or limit.milli != request.milli):
+        raise Contradiction(
+            ("defaultRequest", resource),
+            f"{resource} cannot be overcommitted; give it the same amount under default",
+        )
+
+
+class Resources(ContainerResources):
+    """Requirements, defaults and bounds per container, under LimitRange's field names."""
+
+    containers: dict[str, ContainerResources] = Field(
+        {}, description="Fields that are replaced for containers of this name."
+    )
+
+
+class Profile(Section):
+    """The terms for a set of namespaces. With both ways of matching, both must hold."""
+
+    name: Text
+    namespaces: Namespaces | None = None
+    namespace_selector: LabelSelector | None = None
+    mode: Mode = Field("enforce", description="A further ceiling, for gradual roll-out.")
+    rules: RuleModes = {}
+    contact: str = Field("", description="Added to this profile's denials.")
+    priority: Priority | None = None
+    resources: Resources | None = None
+
+
+class Grant(Section):
+    """Extra classes for one workload identity."""
+
+    classes: list[ObjectName] = Field(min_length=1)
+    namespaces: Namespaces
+    service_accounts: Annotated[list[ObjectName], Field(min_length=1)] | None = Field(
+        None, description="The pod's serviceAccountName. Omitted means any."
+    )
+    reason: str = ""
+    expires: Expiry = None
+
+
+class Waiver(Section):
+    """An exception: it waives the named rules."""
+
+    rules: list[str] = Field(min_length=1)
+    namespaces: Namespaces
+    selector: LabelSelector | None = Field(None, description="The pod's or template's labels.")
+    reason: str = ""
+    expires: Expiry = None
+
+
+class Capacity(Section):
+    """What top-level quotas draw on. By default, what the nodes offer now."""
+
+    node_selector: LabelSelector | None = None
+    declared: dict[NodeResourceName, Quantity] = Field(
+        {}, description="Replaces the nodes' figure per resource, for autoscaled clusters."
+    )
+    reserve: dict[NodeResourceName, Quantity] = Field(
+        {}, description="Headroom that is never guaranteed."
+    )
+
+
+class Pool(Capacity):
+    """A capacity of its own, for some top-level quotas."""
+
+    name: Text
+    quotas: list[Text] = Field(
+        min_length=1, description="Top-level quotas, as name or namespace/name. Globs work."
+    )
+
+    @model_validator(mode="after")
+    def _has_capacity(self) -> Self:
+        if self.node_selector is None and not self.declared:
+            raise Contradiction((), "a pool needs a nodeSelector or a declared capacity")
+        return self
+
+
+class Quotas(Section):
+    """How ElasticQuotas are judged."""
+
+    capacity: Capacity | None = None
+    pools: list[Pool] = Field([], description="A node or a quota belongs to the first that fits.")
+    dialects: dict[str, str] = Field(
+        {}, description="The dialect of an API group that several schedulers use."
+    )
+
+    @model_validator(mode="after")
+    def _unique(self) -> Self:
+        require_unique([pool.name for pool in self.pools], "pools")
+        return self
+
+
+class Spec(Section):
+    mode: Mode = Field("enforce", description="A ceiling for all rules.")
+    rules: RuleModes = {}
+    exempt_namespaces: list[NamespacePattern] = Field(
+        ["kube-system"], description="Exempts pods and workloads, never quota objects."
+    )
+    controller_pods: Literal["enforce", "warn"] = Field(
+        "enforce", description="With warn, pods made by built-in controllers are never refused."
+    )
+    profiles: list[Profile] = Field([], description="The first match wins.")
+    grants: list[Grant] = []
+    exceptions: list[Waiver] = []
+    quotas: Quotas | None = None
+
+    @model_validator(mode="after")
+    def _unique(self) -> Self:
+        require_unique([profile.name for profile in self.profiles], "profiles")
+        return self
+
+
+class CapacityPolicy(Section):
+    """Who may use which PriorityClass, what pods must declare, and how much can be guaranteed."""
+
+    api_version: Literal["tierkeeper.dev/v1alpha1"]
+    kind: Literal["CapacityPolicy"]
+    metadata: dict[str, Any] = {}
+    spec: Spec | None = None
+    status: dict[str, Any] = {}

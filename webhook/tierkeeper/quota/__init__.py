@@ -1,0 +1,1 @@
+"""ElasticQuotas: every dialect in one tree, capacity and fair share. Pure."""

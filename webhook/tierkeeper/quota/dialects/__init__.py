@@ -1,0 +1,54 @@
+"""The dialects. Each module in this package defines one, as `DIALECT`, and is found by itself."""
+
+import importlib
+import pkgutil
+from collections.abc import Iterable, Mapping
+from functools import cache
+
+from tierkeeper.kube.shapes import Json
+from tierkeeper.quota.model import KIND, Dialect
+
+
+@cache
+def all_dialects() -> tuple[Dialect, ...]:
+    modules = sorted(module.name for module in pkgutil.iter_modules(__path__))
+    return tuple(importlib.import_module(f"{__name__}.{name}").DIALECT for name in modules)
+
+
+@cache
+def quota_groups() -> Mapping[str, str]:
+    """The version of every API group that holds ElasticQuotas."""
+    return {group: version for entry in all_dialects() for group, version in entry.versions.items()}
+
+
+@cache
+def pod_labels() -> tuple[str, ...]:
+    return tuple(dialect.pod_label for dialect in all_dialects() if dialect.pod_label)
+
+
+@cache
+def read_annotations() -> tuple[str, ...]:
+    """The annotations that carry a quota's settings. Schedulers keep their status in others."""
+    paths = (path for dialect in all_dialects() for path in dialect.paths.values())
+    return tuple(str(path[2]) for path in paths if path[:2] == ("metadata", "annotations"))
+
+
+def is_quota(group: str, kind: str) -> bool:
+    return kind == KIND and group in quota_groups()
+
+
+def dialects_of_group(group: str) -> list[Dialect]:
+    return [dialect for dialect in all_dialects() if group in dialect.versions]
+
+
+def detect_dialect(group: str, objects: Iterable[Json], chosen: str | None) -> Dialect:
+    """One CRD serves one scheduler, so a single marked object decides for its whole group."""
+    candidates = dialects_of_group(group)
+    for dialect in candidates:
+        if dialect.name == chosen or len(candidates) == 1:
+            return dialect
+    for obj in objects:
+        for dialect in candidates:
+            if dialect.recognises and dialect.recognises(obj):
+                return dialect
+    return next(dialect for dialect in candidates if dialect.recognises is None)

@@ -1,0 +1,66 @@
+"""The pieces that dialects read a quota with. None of them raises: they note what is unreadable."""
+
+from typing import Any
+
+import msgspec
+
+from tierkeeper.kube.pod import Amounts, Malformed, read_amounts
+from tierkeeper.kube.resource_names import is_namespace_name
+from tierkeeper.kube.shapes import FieldPath, Json, api_group, mapping, text
+from tierkeeper.quota.model import QuotaKey, Unreadable
+
+
+def quota_key(obj: Json) -> QuotaKey:
+    metadata = mapping(obj, "metadata")
+    return QuotaKey(api_group(obj), text(metadata, "namespace"), text(metadata, "name"))
+
+
+class QuotaReader:
+    def __init__(self, obj: Json) -> None:
+        metadata = mapping(obj, "metadata")
+        self.key = quota_key(obj)
+        self.spec = mapping(obj, "spec")
+        self.labels = mapping(metadata, "labels")
+        self.annotations = mapping(metadata, "annotations")
+        self.unreadable = Unreadable()
+        if not isinstance(obj.get("spec"), dict | None):
+            self.unreadable.amounts.append(Malformed(("spec",), "must be a map"))
+
+    def amounts(self, field: str) -> Amounts:
+        return read_amounts(self.spec.get(field), ("spec", field), self.unreadable.amounts)
+
+    def label(self, key: str) -> str:
+        return text(self.labels, key)
+
+    def flag(self, key: str, default: bool) -> bool | None:
+        """None if the label is neither "true" nor "false": schedulers would ignore it silently."""
+        value = self.label(key)
+        if value in ("", "true", "false"):
+            return value == "true" if value else default
+        problem = f'label {key} is "{value}"; write "true" or "false"'
+        self.unreadable.labels.append(Malformed(("metadata", "labels", key), problem))
+        return None
+
+    def json_annotation(self, key: str, problems: list[Malformed], example: str) -> Any:
+        written = text(self.annotations, key)
+        try:
+            return msgspec.json.decode(written) if written else None
+        except (msgspec.DecodeError, RecursionError):
+            problem = f"annotation {key} is not valid JSON; write it like {example}"
+            problems.append(Malformed(("metadata", "annotations", key), problem))
+            return None
+
+    def namespaces(self, written: object, path: FieldPath) -> tuple[str, ...]:
+        problems = self.unreadable.namespaces
+        if not isinstance(written, list):
+            if written is not None:
+                problems.append(Malformed(path, "must be a list of namespace names"))
+            return ()
+        names = set()
+        for entry in written:
+            if isinstance(entry, str) and is_namespace_name(entry):
+                names.add(entry)
+            else:
+                shown = msgspec.json.encode(entry).decode()[:100]
+                problems.append(Malformed(path, f"{shown} is not a namespace name"))
+        return tuple(sorted(names))

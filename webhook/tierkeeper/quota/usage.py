@@ -1,0 +1,78 @@
+"""What pods hold, summed so that no whole pod need be kept."""
+
+import sys
+from collections import Counter
+from functools import lru_cache
+from typing import NamedTuple
+
+from tierkeeper.kube.defaulting import apply_api_defaults
+from tierkeeper.kube.effective import held_requests
+from tierkeeper.kube.pod import read_resources
+from tierkeeper.kube.shapes import Json, mapping, text
+from tierkeeper.quota.dialects import pod_labels
+from tierkeeper.quota.tree import PodLabel
+
+Requests = tuple[tuple[str, int], ...]
+
+
+class Account(NamedTuple):
+    """All that decides which quota a pod is charged to."""
+
+    namespace: str
+    label: PodLabel | None
+
+
+class PodUse(NamedTuple):
+    account: Account
+    node: str  # empty while it is pending
+    requests: Requests
+
+
+def quota_label(labels: Json) -> PodLabel | None:
+    for key in pod_labels():
+        if value := text(labels, key):
+            return key, value
+    return None
+
+
+def read_pod_use(pod: Json, namespace: str) -> PodUse | None:
+    """None for a pod that has finished."""
+    spec, status = mapping(pod, "spec"), mapping(pod, "status")
+    if status.get("phase") in ("Succeeded", "Failed"):
+        return None
+    resources = read_resources(spec)
+    apply_api_defaults(resources)
+    requests = held_requests(resources, status)
+    label = quota_label(mapping(mapping(pod, "metadata"), "labels"))
+    return PodUse(
+        _shared_account(Account(namespace, label)),
+        sys.intern(text(spec, "nodeName")),
+        _shared_requests(tuple(sorted(item for item in requests.items() if item[1] > 0))),
+    )
+
+
+# Replicas have equal values. Keeping one copy of each saves most of the memory.
+@lru_cache(maxsize=16384)
+def _shared_account(account: Account) -> Account:
+    return account
+
+
+@lru_cache(maxsize=16384)
+def _shared_requests(requests: Requests) -> Requests:
+    return requests
+
+
+class Usage:
+    def __init__(self) -> None:
+        self.by_account: dict[Account, Counter[PodUse]] = {}
+
+    def add(self, use: PodUse) -> None:
+        self.by_account.setdefault(use.account, Counter())[use] += 1
+
+    def remove(self, use: PodUse) -> None:
+        uses = self.by_account[use.account]
+        uses[use] -= 1
+        if not uses[use]:
+            del uses[use]
+            if not uses:
+                del self.by_account[use.account]

@@ -1,0 +1,1 @@
+"""What is known of the cluster, as slim records. Watches or files fill it."""

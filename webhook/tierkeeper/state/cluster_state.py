@@ -1,0 +1,128 @@
+"""The one interface through which admission reads the cluster."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from tierkeeper.kube import api_resource as api
+from tierkeeper.kube.limit_range import LimitRangeItem, read_limit_range
+from tierkeeper.kube.node import read_node
+from tierkeeper.kube.priority import (
+    SYSTEM_CLASSES,
+    PriorityClass,
+    global_default,
+    read_priority_class,
+)
+from tierkeeper.kube.selector import NAMESPACE_NAME_LABEL, Labels
+from tierkeeper.kube.shapes import Json, api_group, mapping, text
+from tierkeeper.quota.capacity import Capacity, measure_capacity
+from tierkeeper.quota.dialects import quota_groups
+from tierkeeper.quota.model import KIND, RESOURCE, QuotaKey
+from tierkeeper.quota.record import QuotaRecord, dialects_in_use
+from tierkeeper.quota.settings import Pool, QuotaSettings
+from tierkeeper.quota.tree import QuotaTree
+from tierkeeper.quota.usage import PodUse, Usage, read_pod_use
+from tierkeeper.state.table import Table
+
+
+class Namespace(NamedTuple):
+    labels: Labels
+    terminating: bool = False
+
+
+def read_namespace(obj: Json, _: str = "") -> Namespace:
+    metadata = mapping(obj, "metadata")
+    labels = mapping(metadata, "labels") | {NAMESPACE_NAME_LABEL: text(metadata, "name")}
+    return Namespace(labels, bool(metadata.get("deletionTimestamp")))
+
+
+class ClusterState:
+    def __init__(self) -> None:
+        self.usage = Usage()
+        self.global_default: PriorityClass | None = None
+        # False where the classes seen so far may be only some of the cluster's.
+        self.lists_all_classes = False
+        self._limit_ranges: dict[str, tuple[LimitRangeItem, ...]] | None = None
+        self._quota_tree: QuotaTree | None = None
+
+        self.namespaces = Table(api.NAMESPACES, read_namespace)
+        self.classes = Table(
+            api.PRIORITY_CLASSES, lambda obj, _: read_priority_class(obj), self._class_changed
+        )
+        self.limit_ranges = Table(
+            api.LIMIT_RANGES, lambda obj, _: read_limit_range(obj), self._limit_range_changed
+        )
+        self.nodes = Table(api.NODES, lambda obj, _: read_node(obj))
+        self.pods = Table(api.PODS, read_pod_use, self._pod_changed)
+        self.quotas = {
+            group: Table(
+                api.ApiResource(group, version, RESOURCE, KIND, optional=True),
+                QuotaRecord,
+                self._quota_changed,
+            )
+            for group, version in quota_groups().items()
+        }
+        self.tables_for_pods: list[Table[Any]] = [
+            self.namespaces,
+            self.classes,
+            self.limit_ranges,
+            *self.quotas.values(),
+        ]
+        self.tables: list[Table[Any]] = [*self.tables_for_pods, self.nodes, self.pods]
+        self._by_kind = {(table.api.group, table.api.kind): table for table in self.tables}
+
+    def load(self, objects: Iterable[Json], default_namespace: str) -> None:
+        """Add objects from files. One object of a kind makes that kind known."""
+        for obj in objects:
+            if table := self._by_kind.get((api_group(obj), text(obj, "kind"))):
+                table.put(obj, default_namespace)
+                table.known = True
+
+    def namespace(self, name: str) -> Namespace | None:
+        found = self.namespaces.records.get(("", name))
+        # A namespace that was terminating may since have been made anew, with other labels.
+        return self.namespaces.fetch(name) if found is None or found.terminating else found
+
+    def priority_class(self, name: str) -> PriorityClass | None:
+        found = self.classes.records.get(("", name)) or SYSTEM_CLASSES.get(name)
+        return found or self.classes.fetch(name)
+
+    def limit_range_items(self, namespace: str) -> tuple[LimitRangeItem, ...]:
+        """By name. Kubernetes gives no order, so overlapping defaults cannot be predicted."""
+        if self._limit_ranges is None:
+            self._limit_ranges = {}
+            for (where, _), items in sorted(self.limit_ranges.records.items()):
+                self._limit_ranges[where] = self._limit_ranges.get(where, ()) + items
+        return self._limit_ranges.get(namespace, ())
+
+    def quota_records(self) -> dict[QuotaKey, QuotaRecord]:
+        tables = self.quotas.values()
+        return {record.key: record for table in tables for record in table.records.values()}
+
+    def quota_tree(self, settings: QuotaSettings) -> QuotaTree:
+        if self._quota_tree is None or self._quota_tree.settings is not settings:
+            records = self.quota_records().values()
+            dialects = dialects_in_use(records, settings.dialects)
+            self._quota_tree = QuotaTree((record.parsed(dialects) for record in records), settings)
+        return self._quota_tree
+
+    def capacity(self, pool: Pool, tree: QuotaTree) -> Capacity:
+        still_loading = self.pods.watched and not self.pods.known
+        nodes = self.nodes.records.values() if self.nodes.known and not still_loading else None
+        return measure_capacity(pool, tree, nodes, self.usage)
+
+    def _class_changed(self, old: PriorityClass | None, new: PriorityClass | None) -> None:
+        if (old and old.global_default) or (new and new.global_default):
+            self.global_default = global_default(self.classes.records.values())
+
+    def _limit_range_changed(self, old: object, new: object) -> None:
+        self._limit_ranges = None
+
+    def _pod_changed(self, old: PodUse | None, new: PodUse | None) -> None:
+        if old:
+            self.usage.remove(old)
+        if new:
+            self.usage.add(new)
+
+    def _quota_changed(self, old: QuotaRecord | None, new: QuotaRecord | None) -> None:
+        if not (old and new and old.obj == new.obj):
+            self._quota_tree = None
