@@ -1,0 +1,3 @@
+from tierkeeper.cli.main import main
+
+main()

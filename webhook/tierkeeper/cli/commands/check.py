@@ -1,0 +1,72 @@
+"""`tierkeeper check`."""
+
+import sys
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from tierkeeper.cli import options
+from tierkeeper.cli.exits import DENIED, UNUSABLE, complain
+
+
+class Output(StrEnum):
+    text = "text"
+    json = "json"
+
+
+def command(
+    paths: Annotated[
+        list[str], typer.Argument(metavar="PATH...", help="Files or folders; - is standard input.")
+    ],
+    policy: options.PolicyFile = None,
+    state: options.StatePaths = None,
+    namespace: options.Namespace = None,
+    output: Annotated[Output, typer.Option("--output", "-o")] = Output.text,
+    own_namespace: options.OwnNamespace = options.OWN_NAMESPACE,
+) -> None:
+    """Give manifests the verdict that the cluster would."""
+    from tierkeeper.admission.dry_run import identity, manifest_request, predict
+    from tierkeeper.admission.pipeline import Pipeline
+    from tierkeeper.admission.request import UserInfo
+    from tierkeeper.cli import inputs
+    from tierkeeper.rego.rulebook import Rulebook
+    from tierkeeper.report.as_json import render_json
+    from tierkeeper.report.as_text import render_text
+    from tierkeeper.report.model import Report, Result
+
+    namespace = namespace or "default"
+    rulebook = Rulebook()
+    contract = inputs.load_policy(policy, rulebook.rules)
+    inputs.show_notices(contract)
+    stored = inputs.read_state_files(state or [])
+    pipeline = Pipeline(contract, rulebook, inputs.state_from(stored, namespace), own_namespace)
+    given = inputs.read_objects(paths)
+    existing = {identity(document.value, namespace): document.value for document in stored}
+    requests = []
+    for document in given.manifests:
+        known_as = identity(document.value, namespace)
+        old = existing.get(known_as) if known_as.name else None
+        requests.append(manifest_request(document.value, known_as, old, UserInfo()))
+    report = Report(errors=given.errors, skipped=given.skipped)
+    for document, request, verdict in zip(
+        given.manifests, requests, predict(pipeline, requests), strict=True
+    ):
+        report.results.append(
+            Result(
+                document.value["apiVersion"],
+                request.kind.kind,
+                request.namespace,
+                request.object_name,
+                verdict,
+                document,
+            )
+        )
+    sys.stdout.write(render_json(report) if output is Output.json else render_text(report))
+    for error in report.errors:
+        complain(str(error))
+    if not report.results and not report.errors:
+        complain("the input holds no Kubernetes objects")
+    if report.errors or not report.results:
+        raise typer.Exit(UNUSABLE)
+    raise typer.Exit(DENIED if report.summary["denied"] else 0)

@@ -1,0 +1,20 @@
+"""Exit codes, and messages on standard error."""
+
+import sys
+from typing import NoReturn
+
+import typer
+
+from tierkeeper.kube.text_safety import printable
+
+DENIED = 1
+UNUSABLE = 2
+
+
+def complain(message: str, level: str = "error") -> None:
+    print(f"{level}: {printable(message)}", file=sys.stderr)
+
+
+def fail(message: str) -> NoReturn:
+    complain(message)
+    raise typer.Exit(UNUSABLE)

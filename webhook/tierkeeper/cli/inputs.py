@@ -1,0 +1,66 @@
+"""Load what commands are given: manifests, state and the policy."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from tierkeeper.cli.exits import complain
+from tierkeeper.files.documents import Document, read_bytes
+from tierkeeper.files.errors import InputError
+from tierkeeper.files.manifests import Inputs, read_manifests
+from tierkeeper.kube.decodable import undecodable
+from tierkeeper.kube.pod import Malformed, read_resources
+from tierkeeper.kube.shapes import field_name, mapping
+from tierkeeper.policy.contract import Policy
+from tierkeeper.rego.bundle import Rule
+from tierkeeper.state.cluster_state import ClusterState
+
+
+def read_objects(paths: Sequence[str], on_file: Callable[[str], None] | None = None) -> Inputs:
+    """Objects that the API server could not decode become errors."""
+    inputs = read_manifests(paths, on_file=on_file)
+    usable = []
+    for document in inputs.manifests:
+        problems = undecodable(document.value)
+        inputs.errors.extend(_located(document, problems))
+        if not problems:
+            usable.append(document)
+    inputs.manifests[:] = usable
+    return inputs
+
+
+def read_state_files(paths: Sequence[str]) -> list[Document]:
+    """Any error is fatal: a verdict on part of a cluster would look just like one on all of it."""
+    inputs = read_objects(paths)
+    for document in inputs.manifests:
+        if document.value["kind"] == "Pod":
+            spec = mapping(document.value, "spec")
+            inputs.errors.extend(_located(document, read_resources(spec).malformed))
+    if inputs.errors:
+        raise ExceptionGroup("the state is unusable", inputs.errors)
+    for skipped in inputs.skipped:
+        complain(f"{skipped.file}: {skipped.reason}", "skipped")
+    return inputs.manifests
+
+
+def state_from(documents: Sequence[Document], namespace: str = "default") -> ClusterState:
+    state = ClusterState()
+    state.load((document.value for document in documents), namespace)
+    state.lists_all_classes = state.classes.known
+    return state
+
+
+def load_policy(path: str | None, rules: Mapping[str, Rule], data: bytes | None = None) -> Policy:
+    if path is None:
+        return Policy({name: rule.default_mode for name, rule in rules.items()})
+    # Only a policy needs pydantic, which is slow to import.
+    from tierkeeper.policy.loading import policy_from_file
+
+    return policy_from_file(read_bytes(path) if data is None else data, path, rules)
+
+
+def show_notices(policy: Policy) -> None:
+    for notice in policy.notices:
+        complain(notice, "policy")
+
+
+def _located(document: Document, problems: list[Malformed]) -> list[InputError]:
+    return [document.error(f"{field_name(p.path)}: {p.problem}", p.path) for p in problems]

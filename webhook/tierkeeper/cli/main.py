@@ -1,0 +1,83 @@
+"""The `tierkeeper` command."""
+
+import importlib
+import os
+import pkgutil
+import sys
+from typing import Annotated
+
+import typer
+
+from tierkeeper import __version__
+from tierkeeper.cli import commands
+from tierkeeper.cli.exits import UNUSABLE, complain
+from tierkeeper.cluster.errors import ClusterError
+from tierkeeper.files.errors import InputError
+from tierkeeper.rego.errors import BundleError, EngineError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _add_commands(arguments: list[str]) -> None:
+    """Only the one that is about to run, if that is plain to see."""
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in [word for word in arguments[:1] if word in names] or names:
+        command = importlib.import_module(f"{commands.__name__}.{name}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"tierkeeper {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Keep a cluster's capacity contract: priority classes, requests and quota sums.
+
+    Exit 0: nothing is denied. Exit 1: something is denied. Exit 2: unusable input or usage.
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    _add_commands(sys.argv[1:])
+    status = 0
+    try:
+        app(prog_name="tierkeeper")
+    except* (InputError, BundleError, EngineError, ClusterError) as errors:
+        _complain_of(errors)
+        status = UNUSABLE
+    except* BrokenPipeError:
+        # The reader has gone, as `head` does. Python would complain again when it flushes.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = UNUSABLE
+    sys.exit(status)
+
+
+def _complain_of(error: BaseException) -> None:
+    if isinstance(error, BaseExceptionGroup):
+        for inner in error.exceptions:
+            _complain_of(inner)
+    elif isinstance(error, BundleError):
+        # The compiler's own messages span lines.
+        for line in str(error).splitlines():
+            complain(line)
+    else:
+        complain(str(error))

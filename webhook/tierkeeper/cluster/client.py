@@ -1,0 +1,176 @@
+"""A small asynchronous client for raw JSON. The official one builds a model of every object."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import NamedTuple, Self
+
+import aiohttp
+import msgspec
+
+from tierkeeper import __version__
+from tierkeeper.cluster.credentials import Credentials
+from tierkeeper.cluster.errors import ClusterError
+from tierkeeper.kube.api_resource import ApiResource
+from tierkeeper.kube.shapes import Json, mappings
+
+PAGE_SIZE = 250
+_REQUEST_SECONDS = 60.0
+# A healthy watch sends a bookmark about once a minute, so longer silence means a dead connection.
+_SILENCE_SECONDS = 150.0
+
+Params = Mapping[str, str | int]
+
+
+class _ListMeta(msgspec.Struct, rename={"version": "resourceVersion", "next_page": "continue"}):
+    version: str = ""
+    next_page: str = ""
+
+
+class _List(msgspec.Struct):
+    metadata: _ListMeta
+    items: list[msgspec.Raw] | None = None
+
+
+class Page(NamedTuple):
+    items: list[msgspec.Raw]  # they lack `kind` and `apiVersion` for built-in kinds
+    resource_version: str
+
+
+class Client:
+    """Use it with `async with`. Every failure is a ClusterError."""
+
+    def __init__(self, credentials: Credentials) -> None:
+        self.credentials = credentials
+
+    async def __aenter__(self) -> Self:
+        self._session = aiohttp.ClientSession(
+            # Compression would cost both sides more time than the network saves.
+            headers={"User-Agent": f"tierkeeper/{__version__}", "Accept-Encoding": "identity"},
+            connector=aiohttp.TCPConnector(ssl=self.credentials.tls),
+        )
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        params: Params | None = None,
+        content_type: str = "application/json",
+        seconds: float = _REQUEST_SECONDS,
+    ) -> Json:
+        timeout = aiohttp.ClientTimeout(total=seconds)
+        async with self._open(method, path, params, timeout, body, content_type) as response:
+            return msgspec.json.decode(await response.read(), type=Json)
+
+    async def find(self, path: str, seconds: float = _REQUEST_SECONDS) -> Json | None:
+        """None if there is no such object."""
+        try:
+            return await self.request("GET", path, seconds=seconds)
+        except ClusterError as error:
+            if error.status != 404:
+                raise
+            return None
+
+    async def is_served(self, api: ApiResource) -> bool:
+        found = await self.find(api.root) or {}
+        return any(entry.get("name") == api.resource for entry in mappings(found, "resources"))
+
+    async def pages(
+        self,
+        api: ApiResource,
+        namespace: str = "",
+        params: Params | None = None,
+        page_size: int = PAGE_SIZE,
+    ) -> AsyncIterator[Page]:
+        """A consistent list. There are no pages at all if the kind's CRD is not installed."""
+        query = {**(params or {}), "limit": page_size}
+        timeout = aiohttp.ClientTimeout(total=_REQUEST_SECONDS)
+        while True:
+            try:
+                async with self._open("GET", api.path(namespace), query, timeout) as response:
+                    page = msgspec.json.decode(await response.read(), type=_List)
+            except ClusterError as error:
+                # Authorization comes first, so a kind that does not exist can give a 403.
+                if api.optional and (
+                    error.status == 404 or (error.status == 403 and not await self.is_served(api))
+                ):
+                    return
+                raise
+            yield Page(page.items or [], page.metadata.version)
+            if not page.metadata.next_page:
+                return
+            query["continue"] = page.metadata.next_page
+
+    async def objects(
+        self, api: ApiResource, namespace: str = "", params: Params | None = None
+    ) -> AsyncIterator[Json]:
+        """Whole objects, one page in memory at a time."""
+        async for page in self.pages(api, namespace, params):
+            for item in page.items:
+                obj = msgspec.json.decode(item, type=Json)
+                yield obj | {"apiVersion": api.api_version, "kind": api.kind}
+
+    @asynccontextmanager
+    async def stream(
+        self, path: str, params: Params, silence: float | None = _SILENCE_SECONDS
+    ) -> AsyncIterator[AsyncIterator[bytes]]:
+        """The lines of a watch or a log."""
+        timeout = aiohttp.ClientTimeout(sock_connect=10, sock_read=silence)
+        async with self._open("GET", path, params, timeout) as response:
+            yield _lines(response)
+
+    @asynccontextmanager
+    async def _open(
+        self,
+        method: str,
+        path: str,
+        params: Params | None,
+        limits: aiohttp.ClientTimeout,
+        body: object = None,
+        content_type: str = "",
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        credentials = self.credentials
+        headers = {} if body is None else {"Content-Type": content_type}
+        if authorization := await asyncio.to_thread(credentials.authorization):
+            headers["Authorization"] = authorization
+        try:
+            async with self._session.request(
+                method,
+                credentials.server + path,
+                params=params,
+                data=None if body is None else msgspec.json.encode(body),
+                headers=headers,
+                timeout=limits,
+                proxy=credentials.proxy,
+                server_hostname=credentials.tls_server_name,
+                allow_redirects=False,
+            ) as response:
+                if response.status >= 300:
+                    raise ClusterError(_explanation(await response.read()), response.status)
+                yield response
+        except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError) as error:
+            cause = str(error) or "it did not answer in time"
+            raise ClusterError(f"cannot read from {credentials.server}: {cause}") from error
+
+
+async def _lines(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    # aiohttp's own line reader refuses lines as long as a large object.
+    rest = b""
+    async for chunk in response.content.iter_any():
+        *lines, rest = (rest + chunk).split(b"\n")
+        for line in lines:
+            yield line
+    if rest:
+        yield rest
+
+
+def _explanation(body: bytes) -> str:
+    with suppress(msgspec.DecodeError, KeyError):
+        return str(msgspec.json.decode(body, type=Json)["message"])
+    return body[:200].decode(errors="replace").strip()

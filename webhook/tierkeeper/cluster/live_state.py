@@ -1,0 +1,97 @@
+"""A ClusterState that is filled from the API server."""
+
+import asyncio
+import logging
+from typing import Any
+
+import msgspec
+
+from tierkeeper.cluster.client import Client
+from tierkeeper.cluster.errors import ClusterError
+from tierkeeper.cluster.watch import Watch
+from tierkeeper.kube.api_resource import PODS, ApiResource
+from tierkeeper.kube.shapes import Json
+from tierkeeper.quota.model import QuotaKey
+from tierkeeper.quota.record import QuotaRecord
+from tierkeeper.state.cluster_state import ClusterState
+from tierkeeper.state.table import CacheMiss, Table
+
+log = logging.getLogger(__name__)
+
+_LOOKUP_SECONDS = 2.0
+_UNFINISHED = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
+
+
+class _Revision(msgspec.Struct, frozen=True, rename="camel"):
+    uid: str = ""
+    resource_version: str = ""
+
+
+class _Stamped(msgspec.Struct):
+    metadata: _Revision
+
+
+_STAMPS = msgspec.json.Decoder(_Stamped)
+
+
+class LiveState:
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self.state = ClusterState()
+        self.state.lists_all_classes = True
+        self.watches = {
+            table.api: Watch(client, table, _UNFINISHED if table.api == PODS else None)
+            for table in self.state.tables
+        }
+        self._lookups: dict[tuple[ApiResource, str], asyncio.Task[None]] = {}
+        self._listed_quotas: dict[ApiResource, dict[_Revision, QuotaRecord]] = {}
+
+    async def load(self, tables: list[Table[Any]] | None = None) -> ClusterState:
+        """List once, for a command that does not watch."""
+        for table in self.state.tables:
+            table.watched = False
+        for table in tables or self.state.tables:
+            await self.watches[table.api].load()
+        return self.state
+
+    async def listed(self, tables: list[Table[Any]]) -> None:
+        for table in tables:
+            await self.watches[table.api].listed.wait()
+
+    async def look_up(self, miss: CacheMiss) -> None:
+        """One GET, shared by the requests that miss the same object."""
+        key = miss.table.api, miss.name
+        if key not in self._lookups:
+            self._lookups[key] = asyncio.create_task(self._look_up(miss.table, miss.name))
+            self._lookups[key].add_done_callback(lambda _: self._lookups.pop(key))
+        await asyncio.shield(self._lookups[key])
+
+    async def _look_up(self, table: Table[Any], name: str) -> None:
+        try:
+            obj = await self.client.find(table.api.path(name=name), _LOOKUP_SECONDS)
+        except ClusterError as error:
+            cached = table.records.get(("", name))
+            # Without its labels a namespace has no profile. An unseen class is just missing.
+            if cached is None and table is self.state.namespaces:
+                raise
+            log.warning("cannot look up %s %s: %s", table.api.kind, name[:253], error)
+            table.remember(name, cached)
+        else:
+            table.remember(name, table.read(obj, "") if obj else None)
+
+    async def stored_quotas(self) -> dict[QuotaKey, QuotaRecord]:
+        """Every quota as it is stored right now, whatever the watches have seen."""
+        groups = await asyncio.gather(*(self._list(t.api) for t in self.state.quotas.values()))
+        return {record.key: record for records in groups for record in records}
+
+    async def _list(self, api: ApiResource) -> list[QuotaRecord]:
+        known, current = self._listed_quotas.get(api, {}), {}
+        async for page in self.client.pages(api, page_size=0):
+            self.watches[api].nudge()
+            for item in page.items:
+                stamp = _STAMPS.decode(item).metadata
+                current[stamp] = known.get(stamp) or QuotaRecord(
+                    msgspec.json.decode(item, type=Json)
+                )
+        self._listed_quotas[api] = current
+        return list(current.values())

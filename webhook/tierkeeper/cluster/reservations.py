@@ -1,0 +1,98 @@
+"""The ledger of quota writes that have been admitted and may not be stored yet.
+
+It is one ConfigMap, changed only by compare-and-swap on its resourceVersion.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import msgspec
+
+from tierkeeper.cluster.client import Client
+from tierkeeper.cluster.errors import ClusterError
+from tierkeeper.kube.api_resource import CONFIG_MAPS
+from tierkeeper.kube.shapes import Json, mapping, text
+from tierkeeper.quota.model import QuotaKey
+from tierkeeper.quota.record import QuotaRecord
+
+LEDGER_NAME = "tierkeeper-reservations"
+FORMAT = 1
+
+_DATA_KEY = "reservations.json"
+_REQUEST_SECONDS = 3.0
+
+
+class Reservation(msgspec.Struct, frozen=True, rename="camel"):
+    group: str
+    namespace: str
+    name: str
+    uid: str
+    based_on: str  # the resourceVersion that the write replaces; empty for a create
+    proposed: Json | None  # None for a delete
+    expires: float  # Unix time
+
+    @property
+    def key(self) -> QuotaKey:
+        return QuotaKey(self.group, self.namespace, self.name)
+
+    def is_open(self, stored: Mapping[QuotaKey, QuotaRecord], now: float) -> bool:
+        """Whether its write can still land. `now` must be taken before `stored` was listed."""
+        current = stored.get(self.key)
+        if self.expires <= now:
+            return False
+        if not self.based_on:
+            # If a rival create won the name, this one can still follow a quick delete.
+            return current is None or self.uid not in ("", current.uid)
+        # Once the object has moved on, the write has landed or must pass admission again.
+        return current is not None and current.resource_version == self.based_on
+
+
+class _Contents(msgspec.Struct):
+    format: int
+    reservations: list[Reservation] = []
+
+
+class Snapshot(NamedTuple):
+    reservations: list[Reservation]
+    stored: Json | None  # the ConfigMap as it was read
+
+
+class Ledger:
+    def __init__(self, client: Client, namespace: str) -> None:
+        self._client = client
+        self._namespace = namespace
+
+    def __str__(self) -> str:
+        return f"ConfigMap {self._namespace}/{LEDGER_NAME}"
+
+    async def read(self) -> Snapshot:
+        path = CONFIG_MAPS.path(self._namespace, LEDGER_NAME)
+        stored = await self._client.find(path, _REQUEST_SECONDS)
+        written = text(mapping(stored or {}, "data"), _DATA_KEY)
+        if not written:
+            return Snapshot([], stored)
+        try:
+            found = msgspec.json.decode(written, type=Json).get("format")
+            if found != FORMAT:
+                raise ClusterError(f"its format is {found}, and this version reads {FORMAT}")
+            return Snapshot(msgspec.json.decode(written, type=_Contents).reservations, stored)
+        except msgspec.DecodeError as error:
+            raise ClusterError(f"it is damaged ({error}); remove its {_DATA_KEY}") from error
+
+    async def swap(self, snapshot: Snapshot, reservations: list[Reservation]) -> bool:
+        """False if someone else has written since the snapshot was read."""
+        blank = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": LEDGER_NAME}}
+        data = {_DATA_KEY: msgspec.json.encode(_Contents(FORMAT, reservations)).decode()}
+        method, name = ("PUT", LEDGER_NAME) if snapshot.stored else ("POST", "")
+        try:
+            await self._client.request(
+                method,
+                CONFIG_MAPS.path(self._namespace, name),
+                (snapshot.stored or blank) | {"data": data},
+                seconds=_REQUEST_SECONDS,
+            )
+        except ClusterError as error:
+            if error.status == 409 or (error.status == 404 and snapshot.stored):
+                return False
+            raise
+        return True

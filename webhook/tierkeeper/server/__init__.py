@@ -1,0 +1,1 @@
+"""The webhook: a thin HTTPS shell around the pipeline."""

@@ -1,0 +1,65 @@
+"""Run the pipeline for a request, supplying what it cannot do itself: waiting and API calls."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Literal
+
+from tierkeeper.admission.pipeline import Pipeline
+from tierkeeper.admission.request import Request
+from tierkeeper.admission.verdict import Verdict
+from tierkeeper.cluster.errors import ClusterError
+from tierkeeper.cluster.live_state import LiveState
+from tierkeeper.server.quota_gate import Outcome, QuotaGate
+from tierkeeper.state.table import CacheMiss
+
+Route = Literal["validate", "mutate"]
+
+
+class Unavailable(Exception):
+    """No correct answer can be given now, so `failurePolicy` must decide."""
+
+
+class Admitter:
+    def __init__(self, pipeline: Pipeline, live: LiveState | None = None) -> None:
+        self.pipeline = pipeline  # replaced whole when the policy changes
+        self.live = live
+        self.gate: QuotaGate | None = None
+        self._judges_pods = live is None
+
+    def not_ready(self) -> list[str]:
+        """Why not, if not."""
+        watches = self.live.watches.values() if self.live else ()
+        return [
+            f"{watch.table.api}: {watch.problem or 'loading'}"
+            for watch in watches
+            if not watch.table.known
+        ]
+
+    async def admit(self, route: Route, request: Request, seconds: float) -> Outcome:
+        if route == "validate" and self.gate and (write := self.pipeline.quota_write(request)):
+            return await self.gate.admit(write, bool(request.dry_run), seconds)
+        judge = Pipeline.validate if route == "validate" else Pipeline.mutate
+        if self._judges_pods:
+            try:
+                return judge(self.pipeline, request)
+            except CacheMiss:
+                pass
+        try:
+            async with asyncio.timeout(seconds):
+                return await self._with_waiting(judge, request)
+        except TimeoutError:
+            raise Unavailable("; ".join(self.not_ready()) or "a lookup timed out") from None
+        except ClusterError as error:
+            raise Unavailable(str(error)) from error
+
+    async def _with_waiting(
+        self, judge: Callable[[Pipeline, Request], Verdict], request: Request
+    ) -> Verdict:
+        assert self.live is not None
+        await self.live.listed(self.live.state.tables_for_pods)
+        self._judges_pods = True
+        while True:
+            try:
+                return judge(self.pipeline, request)
+            except CacheMiss as miss:
+                await self.live.look_up(miss)

@@ -1,0 +1,156 @@
+"""Which requests the API server sends to the webhook."""
+
+import base64
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tierkeeper.kube.identity import NAMESPACE_CONTROLLERS
+from tierkeeper.kube.selector import NAMESPACE_NAME_LABEL
+from tierkeeper.kube.shapes import Json
+from tierkeeper.kube.workloads import WorkloadKind
+from tierkeeper.quota.dialects import quota_groups, read_annotations
+from tierkeeper.quota.model import RESOURCE
+
+NAME = "tierkeeper"
+TIMEOUT_SECONDS = 10
+
+
+def _changed(field: str) -> str:
+    return f"object.{field} != oldObject.{field}"
+
+
+_LABELS_CHANGED = _changed("metadata.?labels")
+_SPEC_CHANGED = _changed("?spec")
+_NOT_AN_UPDATE = "request.operation != 'UPDATE'"
+# With the conditions below, even an outage under `Fail` cannot block these writes.
+_MORE_THAN_FINALIZERS = (
+    f"{_NOT_AN_UPDATE} || {_LABELS_CHANGED} || {_SPEC_CHANGED}"
+    " || object.metadata.?finalizers == oldObject.metadata.?finalizers"
+)
+_MORE_THAN_STATUS = f"request.?subResource.orValue('') == '' || {_LABELS_CHANGED}"
+_NOT_EMPTYING_A_NAMESPACE = (
+    "request.operation != 'DELETE'"
+    f" || !(request.userInfo.username in {sorted(NAMESPACE_CONTROLLERS)})"
+)
+
+
+@dataclass(frozen=True)
+class Hook:
+    name: str
+    route: str
+    rules: list[Json]
+    about_pods: bool  # then exempt namespaces are left out
+    conditions: dict[str, str]
+    side_effects: str = "None"
+
+
+def hooks(workloads: Iterable[WorkloadKind]) -> list[Hook]:
+    by_group: dict[str, list[str]] = {}
+    for kind in workloads:
+        by_group.setdefault(kind.group, []).append(kind.resource)
+    settings = [_changed(f"metadata.?annotations[?'{key}']") for key in read_annotations()]
+    return [
+        Hook("defaults", "mutate", [_rule([""], ["pods"], "CREATE")], True, {}),
+        Hook(
+            "pods",
+            "validate",
+            [_rule([""], ["pods"], "CREATE"), _rule([""], ["pods/resize"], "UPDATE")],
+            True,
+            {},
+        ),
+        Hook(
+            "pod-updates",
+            "validate",
+            [_rule([""], ["pods", "pods/status"], "UPDATE")],
+            True,
+            {"more-than-status": _MORE_THAN_STATUS, "more-than-finalizers": _MORE_THAN_FINALIZERS},
+        ),
+        Hook(
+            "workloads",
+            "validate",
+            [_rule([group], names, "CREATE", "UPDATE") for group, names in by_group.items()],
+            True,
+            {"more-than-finalizers": _MORE_THAN_FINALIZERS},
+        ),
+        Hook(
+            "quotas",
+            "validate",
+            [_rule(sorted(quota_groups()), [RESOURCE], "CREATE", "UPDATE", "DELETE")],
+            False,
+            {
+                "more-than-status": " || ".join(
+                    [_NOT_AN_UPDATE, _SPEC_CHANGED, _LABELS_CHANGED, *settings]
+                ),
+                "not-emptying-a-namespace": _NOT_EMPTYING_A_NAMESPACE,
+            },
+            side_effects="NoneOnDryRun",
+        ),
+    ]
+
+
+def _rule(groups: list[str], resources: list[str], *operations: str) -> Json:
+    return {
+        "apiGroups": groups,
+        "apiVersions": ["*"],
+        "operations": list(operations),
+        "resources": resources,
+    }
+
+
+def webhook_entry(hook: Hook) -> Json:
+    """The fields that do not depend on where and how the webhook is installed."""
+    entry: Json = {
+        "name": f"{hook.name}.tierkeeper.dev",
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": hook.side_effects,
+        "rules": hook.rules,
+    }
+    if hook.route == "mutate":
+        entry["reinvocationPolicy"] = "IfNeeded"
+    if hook.conditions:
+        entry["matchConditions"] = [
+            {"name": name, "expression": expression} for name, expression in hook.conditions.items()
+        ]
+    return entry
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str = ""
+    service_namespace: str = ""  # used where there is no URL
+    ca_pem: bytes = b""
+
+    def client_config(self, route: str) -> Json:
+        service = {"name": NAME, "namespace": self.service_namespace, "path": f"/{route}"}
+        config: Json = {"url": f"{self.url}/{route}"} if self.url else {"service": service}
+        if self.ca_pem:
+            config["caBundle"] = base64.b64encode(self.ca_pem).decode()
+        return config
+
+
+def configurations(
+    endpoint: Endpoint,
+    failure_policy: str,
+    exempt_namespaces: Iterable[str],
+    workloads: Iterable[WorkloadKind],
+) -> list[Json]:
+    exempt = {"key": NAMESPACE_NAME_LABEL, "operator": "NotIn", "values": sorted(exempt_namespaces)}
+    entries: dict[str, list[Json]] = {"mutate": [], "validate": []}
+    for hook in hooks(workloads):
+        entry = webhook_entry(hook) | {
+            "clientConfig": endpoint.client_config(hook.route),
+            "failurePolicy": failure_policy,
+            "timeoutSeconds": TIMEOUT_SECONDS,
+        }
+        if hook.about_pods:
+            entry["namespaceSelector"] = {"matchExpressions": [exempt]}
+        entries[hook.route].append(entry)
+    return [
+        {
+            "apiVersion": "admissionregistration.k8s.io/v1",
+            "kind": f"{kind}WebhookConfiguration",
+            "metadata": {"name": NAME},
+            "webhooks": entries[route],
+        }
+        for route, kind in (("mutate", "Mutating"), ("validate", "Validating"))
+    ]

@@ -1,0 +1,53 @@
+"""Certificates in a folder: `tls.crt`, `tls.key` and `ca.crt`."""
+
+import fcntl
+import os
+import ssl
+from pathlib import Path
+
+from tierkeeper.files.errors import InputError
+from tierkeeper.tls.issuing import CA_LIFETIME, new_ca, new_leaf
+
+
+def server_context(folder: Path, host: str, namespace: str) -> ssl.SSLContext:
+    certificate, key = folder / "tls.crt", folder / "tls.key"
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        if not (certificate.exists() and key.exists()):
+            _create(folder, ["localhost", "127.0.0.1", "::1", host, f"tierkeeper.{namespace}.svc"])
+        context.load_cert_chain(certificate, key, password="")
+    except ssl.SSLError as error:
+        cause = f"not a PEM certificate with its unencrypted key in tls.key ({error.reason})"
+        raise InputError(str(certificate), cause) from error
+    except OSError as error:
+        raise InputError(str(error.filename or folder), str(error.strerror)) from error
+    return context
+
+
+def _create(folder: Path, hosts: list[str]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = os.open(folder, os.O_RDONLY)
+    try:
+        # Replicas that share the folder must end up with one CA.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        present = [name for name in ("tls.crt", "tls.key") if (folder / name).exists()]
+        if len(present) == 1:
+            raise InputError(
+                str(folder), f"it holds only {present[0]}; add the other, or remove it"
+            )
+        if not present:
+            # The CA's key is thrown away, so nothing can renew this certificate.
+            ca = new_ca()
+            leaf = new_leaf(ca, hosts, CA_LIFETIME)
+            _write(folder / "ca.crt", ca.certificate_pem, 0o644)
+            _write(folder / "tls.key", leaf.key_pem, 0o600)
+            _write(folder / "tls.crt", leaf.certificate_pem, 0o644)
+    finally:
+        os.close(lock)
+
+
+def _write(path: Path, data: bytes, mode: int) -> None:
+    draft = path.with_name(f".{path.name}")
+    draft.touch(mode)
+    draft.write_bytes(data)
+    draft.replace(path)
