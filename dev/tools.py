@@ -15,10 +15,12 @@ PACKAGES = [
     "etcd ==3.4.16",
     "kubernetes-server ==1.34.3",
     "kubernetes-client ==1.34.3",
+    "kubernetes-helm ==4.2.0",
+    "prometheus ==2.34.0",
     "opa ==1.17.0",
     "regal ==0.39.0",
 ]
-BENCH_PACKAGES = ["wrk ==4.2.0"]
+BENCH_PACKAGES = ["conftest ==0.68.0", "wrk ==4.2.0"]
 
 
 def tool(name: str) -> str:

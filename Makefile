@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+TOOLS := .tools/bin
+
+.PHONY: setup demo test lint generate bench clean
+
+setup: .venv/installed
+	@$(BIN)/python -m dev.tools
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11+ is needed: set PYTHON")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+demo: setup
+	@$(BIN)/python -m dev.demo
+
+test: setup
+	$(TOOLS)/opa test policies
+	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict webhook
+	$(BIN)/lint-imports
+	$(TOOLS)/opa check --strict policies
+	$(TOOLS)/opa fmt --fail --list policies
+	REGAL_DISABLE_VERSION_CHECK=true $(TOOLS)/regal lint policies
+
+generate: setup
+	$(BIN)/python -m dev.generate
+
+bench: setup
+	@$(BIN)/python -m dev.tools --bench
+	@$(BIN)/python -m dev.bench $(ARGS)
+
+clean:
+	rm -rf .venv .tools dist
