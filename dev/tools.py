@@ -17,6 +17,8 @@ PACKAGES = [
     "kubernetes-client ==1.34.3",
     "kubernetes-helm ==4.2.0",
     "prometheus ==2.34.0",
+    "firefox ==157.0",
+    "geckodriver ==0.37.1",
     "opa ==1.17.0",
     "regal ==0.39.0",
 ]

@@ -4,14 +4,13 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from tierkeeper.admission.pods import PodJudge, mutate_pod
+from tierkeeper.admission.pods import PodJudge
 from tierkeeper.admission.quotas import QuotaJudge, QuotaWrite, quota_write
 from tierkeeper.admission.request import Request
 from tierkeeper.admission.scope import Scope
 from tierkeeper.admission.verdict import Verdict
 from tierkeeper.kube.identity import NAMESPACE_CONTROLLERS, is_derived_workload, is_mirror_pod
 from tierkeeper.kube.selector import NAMESPACE_NAME_LABEL
-from tierkeeper.kube.workloads import BUILT_IN_WORKLOADS
 from tierkeeper.policy.contract import Policy, Profile
 from tierkeeper.quota.dialects import is_quota
 from tierkeeper.quota.model import QuotaKey
@@ -19,8 +18,7 @@ from tierkeeper.quota.record import QuotaRecord
 from tierkeeper.rego.rulebook import Rulebook
 from tierkeeper.state.cluster_state import ClusterState
 
-_WORKLOADS = {(kind.group, kind.kind): kind for kind in BUILT_IN_WORKLOADS}
-# Only these two can change what we judge: resources, and the labels that bind a pod to a quota.
+# No other subresource can change what we judge: resources and labels.
 _POD_SUBRESOURCES = ("", "resize", "status")
 
 
@@ -33,11 +31,12 @@ class Pipeline:
     state: ClusterState
     own_namespace: str
     clock: Callable[[], float] = time.time
+    has_backstop: bool = False
 
     def mutate(self, request: Request) -> Verdict:
         is_new_pod = request.is_pod and request.operation == "CREATE" and not request.sub_resource
         if is_new_pod and request.object and (scope := self._scope(request)):
-            return mutate_pod(request.object, scope)
+            return PodJudge(request, scope).arriving_pod(request.object, self.has_backstop)
         return Verdict()
 
     def validate(self, request: Request) -> Verdict:
@@ -56,7 +55,7 @@ class Pipeline:
             return Verdict()
         judge = PodJudge(request, scope)
         if not request.is_pod:
-            return judge.workload(_WORKLOADS[request.kind.group, request.kind.kind], obj)
+            return judge.workload(self.policy.workloads[request.kind.group, request.kind.kind], obj)
         return judge.predicted_pod(obj) if predict else judge.reviewed_pod(obj)
 
     def carries_pods(self, request: Request) -> bool:
@@ -66,7 +65,7 @@ class Pipeline:
         if request.is_pod:
             return request.sub_resource in _POD_SUBRESOURCES
         return (
-            (group, kind) in _WORKLOADS
+            (group, kind) in self.policy.workloads
             and not request.sub_resource
             and not is_derived_workload(group, kind, request.user_info.username)
         )

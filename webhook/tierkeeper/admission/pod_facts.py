@@ -3,13 +3,14 @@
 from functools import lru_cache
 
 from tierkeeper.admission.pod_view import PodView
+from tierkeeper.admission.request import Request
 from tierkeeper.admission.scope import Scope
-from tierkeeper.kube.effective import Totals, aggregate, declared, effective_requests
+from tierkeeper.kube.effective import Totals, aggregate, declared, effective_requests, qos_class
 from tierkeeper.kube.limit_range import limit_ranger_ratio
 from tierkeeper.kube.pod import SIDES, Amounts, Holder
 from tierkeeper.kube.quantity import amount, format_quantity
 from tierkeeper.kube.resource_names import ORDINARY, resource_type
-from tierkeeper.kube.shapes import Json
+from tierkeeper.kube.shapes import FieldPath, Json, mapping
 from tierkeeper.policy.contract import Profile
 from tierkeeper.quota.model import Quota
 from tierkeeper.quota.tree import PodLabel, QuotaTree
@@ -44,6 +45,18 @@ def pod_facts(view: PodView, scope: Scope) -> Json:
         "profile": _profile(profile),
         "pod": pod,
     }
+
+
+def custom_input(facts: Json, view: PodView, request: Request, prefix: FieldPath) -> Json:
+    """The facts, and what built-in rules go without so that their results can be cached."""
+    more = {
+        "qos": qos_class(view.resources),
+        "requests": _amounts(effective_requests(view.resources)),
+        "path": prefix,
+        "metadata": mapping(view.body, "metadata"),
+        "spec": view.spec,
+    }
+    return facts | {"pod": facts["pod"] | more, "request": request}
 
 
 def usable_default_class(scope: Scope) -> str:

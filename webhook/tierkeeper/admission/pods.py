@@ -3,28 +3,19 @@
 from tierkeeper.admission.comparison import KEPT_NOTE, Baseline
 from tierkeeper.admission.injection import inject
 from tierkeeper.admission.patch import build_patch
-from tierkeeper.admission.pod_facts import pod_facts
+from tierkeeper.admission.pod_facts import custom_input, pod_facts
 from tierkeeper.admission.pod_view import PodView, predict_view, view_of_pod
 from tierkeeper.admission.request import Request
 from tierkeeper.admission.scope import Scope
 from tierkeeper.admission.verdict import Finding, NotChecked, Verdict, Waived
 from tierkeeper.kube.identity import POD_CONTROLLERS
 from tierkeeper.kube.shapes import FieldPath, Json
-from tierkeeper.kube.workloads import WorkloadKind, find_templates
+from tierkeeper.kube.workloads import BUILT_IN_WORKLOADS, WorkloadKind, find_templates
 from tierkeeper.policy.modes import weakest
 from tierkeeper.quota.usage import quota_label
 from tierkeeper.rego.evaluator import Violation
 
-
-def mutate_pod(pod: Json, scope: Scope) -> Verdict:
-    if not scope.injects:
-        return Verdict()
-    injection = inject(view_of_pod(pod), scope)
-    return Verdict(
-        defaults=injection.defaults,
-        skipped_defaults=injection.skipped,
-        patch=build_patch(pod, injection.defaults, scope.state),
-    )
+_BACKSTOP_RULES = ("priority-class-allowed", "priority-class-system")
 
 
 class PodJudge:
@@ -35,13 +26,27 @@ class PodJudge:
         self._scope = scope
         self._verdict = Verdict()
 
+    def arriving_pod(self, pod: Json, has_backstop: bool) -> Verdict:
+        """The mutator's answer."""
+        if not self._scope.injects:
+            return Verdict()
+        view = self._with_defaults(view_of_pod(pod), ())
+        if has_backstop:
+            # The backstop would refuse this pod before /validate could explain or record why.
+            violations = self._scope.rulebook.built_in.violations(pod_facts(view, self._scope))
+            if any(violation.rule in _BACKSTOP_RULES for violation in violations):
+                verdict = PodJudge(self._request, self._scope)._judge(view, None, ())
+                if any(finding.rule in _BACKSTOP_RULES for finding in verdict.denials):
+                    return verdict
+        self._verdict.patch = build_patch(pod, self._verdict.defaults, self._scope.state)
+        return self._verdict
+
     def reviewed_pod(self, pod: Json) -> Verdict:
         """A pod as it is about to be stored."""
         view, old = view_of_pod(pod), self._request.old_object
         if self._request.operation == "CREATE" and not self._scope.injects:
             view = self._with_defaults(view, ())
-        self._judge(view, view_of_pod(old) if old else None, ())
-        return self._verdict
+        return self._judge(view, view_of_pod(old) if old else None, ())
 
     def predicted_pod(self, pod: Json) -> Verdict:
         """A pod in a file, which has yet to meet the API server and our mutator."""
@@ -52,8 +57,7 @@ class PodJudge:
             view = PodView(view.body, view.resources, view.class_name)
             verdict.defaults, verdict.skipped_defaults = [], []
         verdict.patch = build_patch(pod, verdict.defaults, self._scope.state)
-        self._judge(view, view_of_pod(old) if old else None, ())
-        return verdict
+        return self._judge(view, view_of_pod(old) if old else None, ())
 
     def workload(self, kind: WorkloadKind, obj: Json) -> Verdict:
         """Each template is judged as its pods will be."""
@@ -61,7 +65,7 @@ class PodJudge:
         earlier = find_templates(kind, self._request.old_object or {})
         old_bodies = {template.identity: template.body for template in earlier}
         templates = find_templates(kind, obj)
-        if not templates:
+        if not templates and kind in BUILT_IN_WORKLOADS:
             reason = f"{kind.kind} {self._request.object_name} has no pod template"
             self._verdict.not_checked.append(NotChecked("requests-required", reason))
         for path, identity, body in templates:
@@ -82,24 +86,30 @@ class PodJudge:
             ]
         return injection.view
 
-    def _judge(self, view: PodView, old: PodView | None, prefix: FieldPath) -> None:
+    def _judge(self, view: PodView, old: PodView | None, prefix: FieldPath) -> Verdict:
         if view.predicted:
             self._note_blind_spots(view)
-        violations = self._violations(view)
-        if not violations:
-            return
-        baseline = Baseline(self._old_violations(old) if old else ())
-        for violation in violations:
-            self._record(violation, view, prefix, kept=baseline.holds(violation))
+        if violations := self._violations(view, self._request, prefix):
+            baseline = Baseline(self._old_violations(old, prefix) if old else ())
+            for violation in violations:
+                self._record(violation, view, prefix, kept=baseline.holds(violation))
+        return self._verdict
 
-    def _violations(self, view: PodView) -> tuple[Violation, ...]:
-        return self._scope.rulebook.built_in.violations(pod_facts(view, self._scope))
+    def _violations(
+        self, view: PodView, request: Request, prefix: FieldPath
+    ) -> tuple[Violation, ...]:
+        rulebook, facts = self._scope.rulebook, pod_facts(view, self._scope)
+        violations = rulebook.built_in.violations(facts)
+        if rulebook.has_custom_rules:
+            document = custom_input(facts, view, request, prefix)
+            violations += rulebook.custom_violations("pod", document)
+        return violations
 
-    def _old_violations(self, old: PodView) -> list[Violation]:
+    def _old_violations(self, old: PodView, prefix: FieldPath) -> list[Violation]:
         # A template that gives up its exception would stop getting pods, so that counts as new.
         return [
             violation
-            for violation in self._violations(old)
+            for violation in self._violations(old, self._request.without_change(), prefix)
             if not (old.is_template and self._scope.active_waiver(violation.rule, old.labels))
         ]
 

@@ -13,6 +13,7 @@ from tierkeeper.policy.contract import Policy
 from tierkeeper.quota.model import Quota, QuotaKey
 from tierkeeper.quota.record import QuotaRecord, dialects_in_use, same_meaning
 from tierkeeper.quota.tree import QuotaTree
+from tierkeeper.rego.evaluator import Violation
 from tierkeeper.rego.rulebook import Rulebook
 from tierkeeper.state.cluster_state import ClusterState
 
@@ -21,6 +22,7 @@ class QuotaWrite(NamedTuple):
     key: QuotaKey
     new: QuotaRecord | None  # None: a delete
     old: QuotaRecord | None  # None: a create
+    request: Request | None = None  # for custom rules
 
 
 def quota_write(request: Request) -> QuotaWrite | None:
@@ -31,7 +33,7 @@ def quota_write(request: Request) -> QuotaWrite | None:
     new = None if request.operation == "DELETE" else record(request.object)
     old = record(request.old_object)
     either = new or old
-    return QuotaWrite(either.key, new, old) if either else None
+    return QuotaWrite(either.key, new, old, request) if either else None
 
 
 class QuotaJudge:
@@ -73,13 +75,15 @@ class QuotaJudge:
     def verdict(self, write: QuotaWrite) -> Verdict:
         new, old = self._versions(write)
         if new is None:
-            return self._verdict(self._measurer.deletion(old), Baseline()) if old else Verdict()
+            found = self._violations(self._measurer.deletion(old), write.request) if old else ()
+            return self._verdict(found, Baseline())
         if old and same_meaning(old, new):
             return Verdict()
         facts = self._measurer.shape(new)
         facts["quota"] |= self._measurer.sums(new, old)
-        earlier = self._rulebook.built_in.violations(self._measurer.shape(old)) if old else ()
-        verdict = self._verdict(facts, Baseline(earlier))
+        unchanged = write.request.without_change() if write.request else None
+        earlier = self._violations(self._measurer.shape(old), unchanged) if old else ()
+        verdict = self._verdict(self._violations(facts, write.request), Baseline(earlier))
         unknown = self._measurer.unknown_resources(new)
         if unknown and self._policy.rule_mode("quota-cluster-min") != "disabled":
             pool = self._measurer.after.pool(new)
@@ -116,9 +120,13 @@ class QuotaJudge:
     def _parsed(self, records: Iterable[QuotaRecord]) -> list[Quota]:
         return [record.parsed(self._dialects) for record in records]
 
-    def _verdict(self, facts: Json, baseline: Baseline) -> Verdict:
+    def _violations(self, facts: Json, request: Request | None) -> tuple[Violation, ...]:
+        custom = self._rulebook.custom_violations("quota", facts | {"request": request})
+        return self._rulebook.built_in.violations(facts) + custom
+
+    def _verdict(self, violations: Iterable[Violation], baseline: Baseline) -> Verdict:
         verdict = Verdict()
-        for violation in self._rulebook.built_in.violations(facts):
+        for violation in violations:
             # Neither profiles nor exceptions reach quota objects.
             mode, message = self._policy.rule_mode(violation.rule), violation.message
             if mode == "enforce" and baseline.holds(violation):

@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from tierkeeper.kube.shapes import Json, mapping, text
 
@@ -42,6 +43,10 @@ class Request(Struct, rename="camel", kw_only=True):
             raise ValueError(f"a request to {self.operation} needs an object")
         if not self.namespace and self.kind.kind != "Namespace":
             self.namespace = text(self.metadata, "namespace")
+
+    def without_change(self) -> "Request":
+        """The same update, as if it left the object as it was."""
+        return replace(self, object=self.old_object or self.object)
 
     @property
     def metadata(self) -> Json:

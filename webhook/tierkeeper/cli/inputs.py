@@ -9,7 +9,7 @@ from tierkeeper.files.manifests import Inputs, read_manifests
 from tierkeeper.kube.decodable import undecodable
 from tierkeeper.kube.pod import Malformed, read_resources
 from tierkeeper.kube.shapes import field_name, mapping
-from tierkeeper.policy.contract import Policy
+from tierkeeper.policy.contract import Policy, no_policy
 from tierkeeper.rego.bundle import Rule
 from tierkeeper.state.cluster_state import ClusterState
 
@@ -50,16 +50,11 @@ def state_from(documents: Sequence[Document], namespace: str = "default") -> Clu
 
 def load_policy(path: str | None, rules: Mapping[str, Rule], data: bytes | None = None) -> Policy:
     if path is None:
-        return Policy({name: rule.default_mode for name, rule in rules.items()})
+        return no_policy(rules)
     # Only a policy needs pydantic, which is slow to import.
     from tierkeeper.policy.loading import policy_from_file
 
     return policy_from_file(read_bytes(path) if data is None else data, path, rules)
-
-
-def show_notices(policy: Policy) -> None:
-    for notice in policy.notices:
-        complain(notice, "policy")
 
 
 def _located(document: Document, problems: list[Malformed]) -> list[InputError]:

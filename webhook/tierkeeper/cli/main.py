@@ -4,6 +4,7 @@ import importlib
 import os
 import pkgutil
 import sys
+from types import ModuleType
 from typing import Annotated
 
 import typer
@@ -24,15 +25,17 @@ app = typer.Typer(
 )
 
 
-def _add_commands(arguments: list[str]) -> None:
+def _add_commands(group: typer.Typer, package: ModuleType, arguments: list[str]) -> None:
     """Only the one that is about to run, if that is plain to see."""
-    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    names = [module.name for module in pkgutil.iter_modules(package.__path__)]
     for name in [word for word in arguments[:1] if word in names] or names:
-        command = importlib.import_module(f"{commands.__name__}.{name}").command
-        if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
+        module = importlib.import_module(f"{package.__name__}.{name}")
+        if hasattr(module, "__path__"):
+            subgroup = typer.Typer(help=module.__doc__, no_args_is_help=True)
+            _add_commands(subgroup, module, arguments[1:])
+            group.add_typer(subgroup, name=name)
         else:
-            app.command(name)(command)
+            group.command(name)(module.command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -57,7 +60,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    _add_commands(sys.argv[1:])
+    _add_commands(app, commands, sys.argv[1:])
     status = 0
     try:
         app(prog_name="tierkeeper")

@@ -1,5 +1,6 @@
 """Flags that several commands share."""
 
+import re
 from typing import Annotated
 
 import typer
@@ -15,6 +16,14 @@ def _namespace(name: str | None) -> str | None:
     return name
 
 
+def _opa_url(url: str | None) -> str | None:
+    if url is not None and not re.fullmatch(
+        r"https?://([\w.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?/?", url
+    ):
+        raise typer.BadParameter("expected http://HOST:PORT or https://HOST:PORT")
+    return url
+
+
 PolicyFile = Annotated[
     str | None, typer.Option("--policy", metavar="FILE", help="The CapacityPolicy.")
 ]
@@ -24,6 +33,19 @@ StatePaths = Annotated[
         "--state",
         metavar="PATH",
         help="Cluster objects from files or folders; no API server is contacted. Repeatable.",
+    ),
+]
+Bundles = Annotated[
+    list[str] | None,
+    typer.Option("--bundle", metavar="FILE", help="Custom rules from `bundle build`. Repeatable."),
+]
+OpaUrl = Annotated[
+    str | None,
+    typer.Option(
+        "--opa-url",
+        metavar="URL",
+        callback=_opa_url,
+        help="Evaluate on this OPA server. TIERKEEPER_OPA_TOKEN holds its bearer token, if any.",
     ),
 ]
 Kubeconfig = Annotated[

@@ -28,6 +28,11 @@ class ApiResource(NamedTuple):
         return f"{self.resource}.{self.group}" if self.group else self.resource
 
 
+POLICY_NAME = "default"
+
+CAPACITY_POLICIES = ApiResource(
+    "tierkeeper.dev", "v1alpha1", "capacitypolicies", "CapacityPolicy", False, optional=True
+)
 CONFIG_MAPS = ApiResource("", "v1", "configmaps", "ConfigMap")
 LIMIT_RANGES = ApiResource("", "v1", "limitranges", "LimitRange")
 NAMESPACES = ApiResource("", "v1", "namespaces", "Namespace", namespaced=False)

@@ -1,28 +1,21 @@
 """From a policy as written to the form that admission uses."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Protocol
+from typing import Any
 
 from tierkeeper.kube.effective import in_milli
 from tierkeeper.kube.selector import Names
 from tierkeeper.kube.shapes import FieldPath, field_name
+from tierkeeper.kube.workloads import WorkloadKind
 from tierkeeper.policy import contract, schema
 from tierkeeper.policy.fields import Contradiction, selector, show_moment
-from tierkeeper.policy.modes import Mode
 from tierkeeper.policy.spelling import unknown
 from tierkeeper.quota.dialects import dialects_of_group, quota_groups
 from tierkeeper.quota.settings import Pool, QuotaSettings
 
 
-class KnownRule(Protocol):
-    @property
-    def default_mode(self) -> Mode: ...
-    @property
-    def subject(self) -> str: ...
-
-
 def compile_policy(
-    spec: schema.Spec, rules: Mapping[str, KnownRule], revision: str
+    spec: schema.Spec, rules: Mapping[str, contract.KnownRule], revision: str
 ) -> contract.Policy:
     """Raises Contradiction, with a path from the document's root."""
     notices = []
@@ -60,6 +53,7 @@ def compile_policy(
             for index, waiver in enumerate(spec.exceptions)
         ),
         quotas=_quota_settings(spec.quotas or schema.Quotas()),
+        workloads=_workloads(spec.workloads),
         notices=tuple(notices),
     )
 
@@ -117,6 +111,18 @@ def _container_settings(written: schema.ContainerResources) -> contract.Containe
         ),
         contract.ResourceDefaults(written.default_request, written.default),
     )
+
+
+def _workloads(written: list[schema.Workload]) -> dict[tuple[str, str], WorkloadKind]:
+    """Paths for a kind that is known already are added to its own."""
+    kinds = dict(contract.KNOWN_WORKLOADS)
+    for entry in written:
+        known = kinds.get((entry.group, entry.kind))
+        paths = dict.fromkeys([*(known.templates if known else ()), *entry.templates])
+        kinds[entry.group, entry.kind] = WorkloadKind(
+            entry.group, entry.kind, entry.resource, tuple(paths)
+        )
+    return kinds
 
 
 def _quota_settings(written: schema.Quotas) -> QuotaSettings:

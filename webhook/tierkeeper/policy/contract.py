@@ -3,16 +3,23 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Protocol
 
 from msgspec import Struct
 
+from tierkeeper.kube.custom_workloads import CUSTOM_WORKLOADS
 from tierkeeper.kube.pod import Amounts
 from tierkeeper.kube.selector import Labels, Names, Selector
+from tierkeeper.kube.workloads import BUILT_IN_WORKLOADS, WorkloadKind
 from tierkeeper.policy.modes import Mode, weakest
 from tierkeeper.quota.settings import QuotaSettings
 
 # Kubernetes supports 10,000 namespaces. The cap only stops made-up names from filling memory.
 _MAX_REMEMBERED_NAMESPACES = 50_000
+
+KNOWN_WORKLOADS = {
+    (kind.group, kind.kind): kind for kind in (*BUILT_IN_WORKLOADS, *CUSTOM_WORKLOADS)
+}
 
 
 class ResourceTerms(Struct, frozen=True, rename="camel"):
@@ -98,6 +105,13 @@ class NamespaceTerms:
         return next(profile for profile in self.profiles if profile.selector.matches(labels))
 
 
+class KnownRule(Protocol):
+    @property
+    def default_mode(self) -> Mode: ...
+    @property
+    def subject(self) -> str: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Policy:
     rule_modes: Mapping[str, Mode]  # every rule: the policy's entry, else its default
@@ -110,6 +124,7 @@ class Policy:
     grants: tuple[Grant, ...] = ()
     waivers: tuple[Waiver, ...] = ()
     quotas: QuotaSettings = field(default_factory=QuotaSettings)
+    workloads: Mapping[tuple[str, str], WorkloadKind] = field(default_factory=KNOWN_WORKLOADS.copy)
     notices: tuple[str, ...] = ()  # about parts that are valid and have no effect
 
     def rule_mode(self, rule: str, profile: Profile = NO_PROFILE) -> Mode:
@@ -145,3 +160,7 @@ class Policy:
                 if not profile.selector.requirements:
                     return
         yield NO_PROFILE
+
+
+def no_policy(rules: Mapping[str, KnownRule]) -> Policy:
+    return Policy({name: rule.default_mode for name, rule in rules.items()})

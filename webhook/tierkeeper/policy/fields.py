@@ -99,6 +99,12 @@ def _object_name(name: str) -> str:
     return name
 
 
+def _template_path(path: str) -> str:
+    if not re.fullmatch(r"[\w-]+(\.([\w-]+|\*)){0,31}", path):
+        raise ValueError(f'"{path}" is not a dotted path such as "spec.workers.*.template"')
+    return path
+
+
 def _label_key(key: str) -> str:
     if not is_qualified_name(key):
         raise ValueError(f'"{key}" is not a valid label key')
@@ -121,6 +127,7 @@ ResourceList = dict[ResourceName, Quantity]
 NamespacePattern = Annotated[str, AfterValidator(_namespace_pattern)]
 ObjectName = Annotated[str, AfterValidator(_object_name)]
 LabelKey = Annotated[str, AfterValidator(_label_key)]
+TemplatePath = Annotated[str, AfterValidator(_template_path)]
 Text = Annotated[str, Field(min_length=1)]
 
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from tierkeeper.files.documents import read_documents
+from tierkeeper.files.documents import Document, read_documents
 from tierkeeper.files.errors import InputError
 from tierkeeper.kube.shapes import FieldPath, field_name
-from tierkeeper.policy.compiler import KnownRule, compile_policy
-from tierkeeper.policy.contract import Policy
+from tierkeeper.policy.compiler import compile_policy
+from tierkeeper.policy.contract import KnownRule, Policy
 from tierkeeper.policy.fields import Contradiction
 from tierkeeper.policy.schema import CapacityPolicy, Spec
 from tierkeeper.policy.spelling import unknown
@@ -61,7 +61,10 @@ def policy_from_file(data: bytes, file: str, rules: Mapping[str, KnownRule]) -> 
         raise InputError(file, "the file is empty; expected one CapacityPolicy", 1)
     if len(documents) > 1:
         raise documents[1].error("a policy file holds one document, and this is a second")
-    document = documents[0]
+    return policy_from_document(documents[0], rules)
+
+
+def policy_from_document(document: Document, rules: Mapping[str, KnownRule]) -> Policy:
     if isinstance(document.value, dict) and document.value.get("kind") != "CapacityPolicy":
         raise document.error("expected kind: CapacityPolicy", ("kind",))
     try:

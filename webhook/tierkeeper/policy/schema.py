@@ -18,6 +18,7 @@ from tierkeeper.policy.fields import (
     ResourceList,
     ResourceName,
     Section,
+    TemplatePath,
     Text,
     require_unique,
 )
@@ -174,6 +175,17 @@ class Quotas(Section):
         return self
 
 
+class Workload(Section):
+    """One more kind that carries pod templates."""
+
+    group: ObjectName
+    kind: Text
+    resource: ObjectName = Field(description="The kind's plural name in the API.")
+    templates: list[TemplatePath] = Field(
+        min_length=1, description="Dotted paths to pod templates. `*` walks a list or a map."
+    )
+
+
 class Spec(Section):
     mode: Mode = Field("enforce", description="A ceiling for all rules.")
     rules: RuleModes = {}
@@ -187,6 +199,7 @@ class Spec(Section):
     grants: list[Grant] = []
     exceptions: list[Waiver] = []
     quotas: Quotas | None = None
+    workloads: list[Workload] = []
 
     @model_validator(mode="after")
     def _unique(self) -> Self:

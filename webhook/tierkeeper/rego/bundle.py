@@ -1,6 +1,7 @@
 """The bundle format: a standard OPA bundle whose manifest also describes its rules."""
 
 import gzip
+import hashlib
 import io
 import tarfile
 import zlib
@@ -25,7 +26,7 @@ class Rule(msgspec.Struct, frozen=True, rename="camel"):
     title: str
     description: str
     default_mode: Literal["enforce", "warn", "audit", "disabled"]
-    subject: Literal["pod", "quota"]
+    subject: Literal["pod", "quota", "governance"]
     fix: str
 
 
@@ -44,6 +45,14 @@ class Bundle:
     @property
     def wasm(self) -> bytes:
         return self.files["policy.wasm"]
+
+    @property
+    def data(self) -> bytes:
+        return self.files.get("data.json", b"{}")
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(sorted(self.files.items()))).hexdigest()[:16]
 
 
 def pack(files: dict[str, bytes]) -> bytes:

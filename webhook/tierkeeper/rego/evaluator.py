@@ -16,7 +16,7 @@ class Engine(Protocol):
     def evaluate(self, document: bytes) -> bytes: ...
 
 
-class Violation(msgspec.Struct, frozen=True):
+class Violation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What a rule reported, before modes and exceptions."""
 
     rule: str
@@ -63,7 +63,7 @@ class Evaluator:
             found = tuple(sorted(_VIOLATIONS.decode(result), key=_reading_order))
         except msgspec.DecodeError as error:
             raise EngineError(f"a rule reported a malformed finding: {error}") from error
-        if len(document) + len(result) <= _MAX_CACHED_BYTES:
+        if self._cache_entries and len(document) + len(result) <= _MAX_CACHED_BYTES:
             self._cache[document] = found
             if len(self._cache) > self._cache_entries:
                 self._cache.popitem(last=False)

@@ -1,20 +1,28 @@
 """The embedded engine: OPA's Wasm ABI on wasmtime."""
 
 import ctypes
+import threading
+import time
+import weakref
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
-from typing import NoReturn
+from functools import cache, partial
+from typing import Any, NoReturn
 
 import msgspec
 import wasmtime
 
 from tierkeeper.rego.bundle import Bundle
 from tierkeeper.rego.errors import BundleError, EngineError
+from tierkeeper.rego.host_functions import HOST_FUNCTIONS
 from tierkeeper.rego.wasm_call import Int32Function
+
+MAX_MEMORY_BYTES = 512 << 20
+TIME_LIMIT_SECONDS = 1.0
 
 _PAGE = 65536
 _SPARE_PAGES = 8
-MAX_MEMORY_BYTES = 512 << 20
+_TICK_SECONDS = 0.1
 # Wasm memory never shrinks, so an instance that one huge input has inflated is replaced.
 _RECYCLE_ABOVE_BYTES = 32 << 20
 
@@ -27,33 +35,53 @@ _RESULTS = msgspec.json.Decoder(list[_Result])
 
 
 @cache
-def _runtime() -> wasmtime.Engine:
+def _runtime(timed: bool) -> wasmtime.Engine:
     config = wasmtime.Config()
+    config.epoch_interruption = timed
     # Compiled code is kept in the user's cache folder. Without one, each start compiles anew.
     with suppress(wasmtime.WasmtimeError):
         config.cache = True
-    return wasmtime.Engine(config)
+    runtime = wasmtime.Engine(config)
+    if timed:
+        threading.Thread(target=_tick, args=(runtime,), name="wasm-clock", daemon=True).start()
+    return runtime
+
+
+def _tick(runtime: wasmtime.Engine) -> NoReturn:
+    while True:
+        time.sleep(_TICK_SECONDS)
+        runtime.increment_epoch()
 
 
 class WasmEngine:
     """Evaluates one bundle. Not for use from several threads at once."""
 
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: Bundle, timed: bool = False) -> None:
+        """A `timed` evaluation is stopped at the time limit, and is a little slower."""
         try:
-            self._module = wasmtime.Module(_runtime(), bundle.wasm)
-            self._instance: _Instance | None = _Instance(self._module)
+            module = wasmtime.Module(_runtime(timed), bundle.wasm)
+            self._instantiate = partial(_Instance, module, bundle.data, timed)
+            instance = self._instantiate()
         except (wasmtime.WasmtimeError, wasmtime.Trap, KeyError) as error:
             raise BundleError(f"its policy.wasm cannot be run: {error}") from error
+        if lacking := sorted(set(instance.host_functions.values()) - HOST_FUNCTIONS.keys()):
+            raise BundleError(
+                f"it calls {', '.join(lacking)}, which the embedded engine lacks;"
+                " do without, or evaluate on an OPA server with --opa-url"
+            )
+        self._instance: _Instance | None = instance
 
     def evaluate(self, document: bytes) -> bytes:
         """The entrypoint's value, as JSON, for an input given as JSON."""
         # An instance that failed half-way may be corrupt: it is put back only after a success.
         instance, self._instance = self._instance, None
         try:
-            instance = instance or _Instance(self._module)
+            instance = instance or self._instantiate()
             results = _RESULTS.decode(instance.evaluate(document))
         except (wasmtime.WasmtimeError, wasmtime.Trap, msgspec.DecodeError) as error:
-            raise EngineError(f"Rego evaluation failed: {error}") from error
+            if isinstance(error, wasmtime.Trap) and error.trap_code is wasmtime.TrapCode.INTERRUPT:
+                raise EngineError(f"a rule was stopped after {TIME_LIMIT_SECONDS:g} s") from None
+            raise EngineError(f"Rego evaluation failed: {str(error).splitlines()[-1]}") from error
         if instance.memory_bytes() <= _RECYCLE_ABOVE_BYTES:
             self._instance = instance
         if len(results) != 1:
@@ -62,10 +90,12 @@ class WasmEngine:
 
 
 class _Instance:
-    def __init__(self, module: wasmtime.Module) -> None:
-        self._store = store = wasmtime.Store(_runtime())
+    def __init__(self, module: wasmtime.Module, data: bytes, timed: bool) -> None:
+        self._timed = timed
+        self._store = store = wasmtime.Store(_runtime(timed))
         store.set_limits(memory_size=MAX_MEMORY_BYTES)
-        linker = wasmtime.Linker(_runtime())
+        self._start_clock()
+        linker = wasmtime.Linker(_runtime(timed))
         for needed in module.imports:
             name, kind = needed.name or "", needed.type
             if isinstance(kind, wasmtime.MemoryType):
@@ -74,7 +104,10 @@ class _Instance:
                 self._memory.grow(store, _SPARE_PAGES)
                 linker.define(store, needed.module, name, self._memory)
             elif isinstance(kind, wasmtime.FuncType):
-                linker.define_func(needed.module, name, kind, _abort, access_caller=True)
+                handler = _Instance._abort if name == "opa_abort" else _Instance._call_host
+                linker.define_func(needed.module, name, kind, _weakly(handler, self))
+        # The address is stable: wasmtime reserves the whole 32-bit range up front.
+        self._base = ctypes.addressof(self._memory.data_ptr(store).contents)
         exports = linker.instantiate(store, module).exports(store)
 
         def function(name: str) -> Int32Function:
@@ -83,19 +116,15 @@ class _Instance:
                 raise KeyError(name)
             return Int32Function(store, exported)
 
-        # The address is stable: wasmtime reserves the whole 32-bit range up front.
-        self._base = ctypes.addressof(self._memory.data_ptr(store).contents)
-        self._eval = function("opa_eval")
-        if missing := msgspec.json.decode(
-            self._string(function("opa_json_dump")(function("builtins")()))
-        ):
-            raise BundleError(f"the embedded engine lacks the built-in {', '.join(missing)}")
-        address = function("opa_malloc")(2)
-        self._write(address, b"{}")
-        self._data = function("opa_json_parse")(address, 2)
+        self._eval, self._malloc = function("opa_eval"), function("opa_malloc")
+        self._parse, self._dump = function("opa_json_parse"), function("opa_value_dump")
+        numbers = msgspec.json.decode(self._string(self._dump(function("builtins")())))
+        self.host_functions: dict[int, str] = {number: name for name, number in numbers.items()}
+        self._data = self._value(data)
         self._heap = function("opa_heap_ptr_get")()
 
     def evaluate(self, document: bytes) -> bytes:
+        self._start_clock()
         # Each evaluation starts from the same heap mark, so nothing accumulates.
         self._write(self._heap, document)
         end = self._heap + len(document)
@@ -104,6 +133,24 @@ class _Instance:
     def memory_bytes(self) -> int:
         return self._memory.data_len(self._store)
 
+    def _start_clock(self) -> None:
+        if self._timed:
+            self._store.set_epoch_deadline(round(TIME_LIMIT_SECONDS / _TICK_SECONDS) + 1)
+
+    def _call_host(self, number: int, _context: int, *addresses: int) -> int:
+        arguments = [self._string(self._dump(address)).decode() for address in addresses]
+        result = HOST_FUNCTIONS[self.host_functions[number]](*arguments)
+        return 0 if result is None else self._value(msgspec.json.encode(result))
+
+    def _abort(self, address: int) -> NoReturn:
+        reason = self._string(address).decode(errors="replace")
+        raise EngineError(f"Rego evaluation failed: {reason}")
+
+    def _value(self, document: bytes) -> int:
+        address = self._malloc(len(document))
+        self._write(address, document)
+        return self._parse(address, len(document))
+
     def _write(self, address: int, data: bytes) -> None:
         shortfall = address + len(data) - self.memory_bytes()
         if shortfall > 0:
@@ -111,11 +158,12 @@ class _Instance:
         ctypes.memmove(self._base + address, data, len(data))
 
     def _string(self, address: int) -> bytes:
+        if not 0 <= address < self.memory_bytes():
+            raise EngineError("the Wasm module gave an address outside its memory")
         return ctypes.string_at(self._base + address)
 
 
-def _abort(caller: wasmtime.Caller, address: int, *_: int) -> NoReturn:
-    memory = caller["memory"]
-    assert isinstance(memory, wasmtime.Memory)
-    reason = memory.read(caller, address, address + 512).partition(b"\0")[0]
-    raise EngineError(f"Rego evaluation failed: {reason.decode(errors='replace')}")
+def _weakly(method: Callable[..., Any], instance: _Instance) -> Callable[..., Any]:
+    """wasmtime keeps callbacks until their store is gone, so one must not keep its store alive."""
+    proxy = weakref.proxy(instance)
+    return lambda *arguments: method(proxy, *arguments)

@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from tierkeeper.admission.request import Request, Review
 from tierkeeper.server.admitter import Admitter, Route, Unavailable
 from tierkeeper.server.metrics import Metrics
+from tierkeeper.server.recording import Recorder
 from tierkeeper.server.responses import encode_review
 
 log = logging.getLogger(__name__)
@@ -34,9 +35,12 @@ class _Rejected(Exception):
 
 
 class AdmissionApp:
-    def __init__(self, admitter: Admitter, metrics: Metrics, fallback: ASGIApp) -> None:
+    def __init__(
+        self, admitter: Admitter, metrics: Metrics, recorder: Recorder, fallback: ASGIApp
+    ) -> None:
         self._admitter = admitter
         self._metrics = metrics
+        self._recorder = recorder
         self._fallback = fallback
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -48,7 +52,9 @@ class AdmissionApp:
         try:
             request = _decode(await _read_body(scope, receive))
             outcome = await self._admitter.admit(route, request, _seconds_to_answer(scope))
-            answer = encode_review(request, outcome, self._admitter.pipeline.policy.revision)
+            revision = self._admitter.pipeline.policy.revision
+            answer = encode_review(request, outcome, revision)
+            self._recorder.record(request, outcome, revision)
         except _Rejected as rejected:
             result, status, message = "malformed", rejected.status, str(rejected)
         except Unavailable as error:

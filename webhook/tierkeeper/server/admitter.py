@@ -9,6 +9,8 @@ from tierkeeper.admission.request import Request
 from tierkeeper.admission.verdict import Verdict
 from tierkeeper.cluster.errors import ClusterError
 from tierkeeper.cluster.live_state import LiveState
+from tierkeeper.cluster.watch import Watch
+from tierkeeper.server.policy_review import is_policy, refuse_invalid_policy
 from tierkeeper.server.quota_gate import Outcome, QuotaGate
 from tierkeeper.state.table import CacheMiss
 
@@ -24,19 +26,34 @@ class Admitter:
         self.pipeline = pipeline  # replaced whole when the policy changes
         self.live = live
         self.gate: QuotaGate | None = None
+        self.policy_loaded = asyncio.Event()
+        self.policy_watch: Watch | None = None
         self._judges_pods = live is None
+
+    @property
+    def watches(self) -> list[Watch]:
+        of_state = self.live.watches.values() if self.live else ()
+        return [*of_state, *filter(None, [self.policy_watch])]
 
     def not_ready(self) -> list[str]:
         """Why not, if not."""
-        watches = self.live.watches.values() if self.live else ()
-        return [
+        reasons = [
             f"{watch.table.api}: {watch.problem or 'loading'}"
-            for watch in watches
+            for watch in self.watches
             if not watch.table.known
         ]
+        return reasons or ([] if self.policy_loaded.is_set() else ["there is no valid policy yet"])
 
     async def admit(self, route: Route, request: Request, seconds: float) -> Outcome:
+        if route == "validate" and is_policy(request):
+            if refusal := refuse_invalid_policy(request, self.pipeline.rulebook.rules):
+                return refusal
+            if not self.policy_loaded.is_set():
+                # This may be the repair that we are waiting for.
+                return Verdict()
         if route == "validate" and self.gate and (write := self.pipeline.quota_write(request)):
+            if not self.policy_loaded.is_set():
+                raise Unavailable("there is no valid policy yet")
             return await self.gate.admit(write, bool(request.dry_run), seconds)
         judge = Pipeline.validate if route == "validate" else Pipeline.mutate
         if self._judges_pods:
@@ -57,6 +74,7 @@ class Admitter:
     ) -> Verdict:
         assert self.live is not None
         await self.live.listed(self.live.state.tables_for_pods)
+        await self.policy_loaded.wait()
         self._judges_pods = True
         while True:
             try:

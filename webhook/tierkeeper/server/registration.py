@@ -4,6 +4,7 @@ import base64
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from tierkeeper.kube.api_resource import CAPACITY_POLICIES
 from tierkeeper.kube.identity import NAMESPACE_CONTROLLERS
 from tierkeeper.kube.selector import NAMESPACE_NAME_LABEL
 from tierkeeper.kube.shapes import Json
@@ -32,6 +33,11 @@ _NOT_EMPTYING_A_NAMESPACE = (
     "request.operation != 'DELETE'"
     f" || !(request.userInfo.username in {sorted(NAMESPACE_CONTROLLERS)})"
 )
+# Whoever may remove the webhook anyway can also repair the policy while it is down.
+_IS_CLUSTER_ADMIN = (
+    "authorizer.group('admissionregistration.k8s.io')"
+    ".resource('validatingwebhookconfigurations').check('delete').allowed()"
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,7 @@ class Hook:
     about_pods: bool  # then exempt namespaces are left out
     conditions: dict[str, str]
     side_effects: str = "None"
+    never_blocks: bool = False  # its failurePolicy is Ignore, whatever the others have
 
 
 def hooks(workloads: Iterable[WorkloadKind]) -> list[Hook]:
@@ -49,6 +56,8 @@ def hooks(workloads: Iterable[WorkloadKind]) -> list[Hook]:
     for kind in workloads:
         by_group.setdefault(kind.group, []).append(kind.resource)
     settings = [_changed(f"metadata.?annotations[?'{key}']") for key in read_annotations()]
+    policies = CAPACITY_POLICIES
+    policy_rule = _rule([policies.group], [policies.resource], "CREATE", "UPDATE", "DELETE")
     return [
         Hook("defaults", "mutate", [_rule([""], ["pods"], "CREATE")], True, {}),
         Hook(
@@ -84,6 +93,15 @@ def hooks(workloads: Iterable[WorkloadKind]) -> list[Hook]:
                 "not-emptying-a-namespace": _NOT_EMPTYING_A_NAMESPACE,
             },
             side_effects="NoneOnDryRun",
+        ),
+        Hook("policy", "validate", [policy_rule], False, {"tenant": f"!{_IS_CLUSTER_ADMIN}"}),
+        Hook(
+            "policy-repair",
+            "validate",
+            [policy_rule],
+            False,
+            {"cluster-admin": _IS_CLUSTER_ADMIN},
+            never_blocks=True,
         ),
     ]
 
@@ -139,7 +157,7 @@ def configurations(
     for hook in hooks(workloads):
         entry = webhook_entry(hook) | {
             "clientConfig": endpoint.client_config(hook.route),
-            "failurePolicy": failure_policy,
+            "failurePolicy": "Ignore" if hook.never_blocks else failure_policy,
             "timeoutSeconds": TIMEOUT_SECONDS,
         }
         if hook.about_pods:

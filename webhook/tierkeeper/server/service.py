@@ -16,14 +16,18 @@ from tierkeeper.cluster.live_state import LiveState
 from tierkeeper.cluster.reservations import Ledger
 from tierkeeper.server.admission_app import AdmissionApp
 from tierkeeper.server.admitter import Admitter
+from tierkeeper.server.configuration import Configuration, PolicyText
 from tierkeeper.server.listener import Listener
 from tierkeeper.server.metrics import Metrics
-from tierkeeper.server.policy_source import PolicyInForce
+from tierkeeper.server.policy_status import publish_status
 from tierkeeper.server.quota_gate import QuotaGate
+from tierkeeper.server.recording import Recorder
 from tierkeeper.server.status_app import bare_app, status_app
 from tierkeeper.tls.cert_dir import server_context
 
 log = logging.getLogger(__name__)
+
+Chore = Coroutine[Any, Any, None]
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,9 @@ class Settings:
     reservation_seconds: float
     credentials: Credentials | None  # None: the pipeline's state is all there is
     policy_file: tuple[str, bytes] | None  # its path, and what it held when it was loaded
+    policy_text: PolicyText
+    bundles: dict[str, bytes]  # likewise
+    decision_log: Path | None
 
 
 async def serve(pipeline: Pipeline, settings: Settings) -> None:
@@ -45,35 +52,38 @@ async def serve(pipeline: Pipeline, settings: Settings) -> None:
             live = LiveState(await stack.enter_async_context(Client(settings.credentials)))
             pipeline = replace(pipeline, state=live.state)
         admitter, metrics = Admitter(pipeline, live), Metrics()
-        listeners = [
-            Listener(
-                AdmissionApp(admitter, metrics, bare_app()), settings.host, settings.port, tls
-            ),
-            Listener(
-                status_app(admitter.not_ready, metrics.registry),
-                settings.host,
-                settings.status_port,
-                None,
-            ),
-        ]
-        policy = PolicyInForce(admitter, metrics.registry)
-        chores: list[Coroutine[Any, Any, None]] = []
-        if settings.policy_file:
-            chores.append(policy.follow_file(*settings.policy_file))
+        recorder = Recorder(settings.decision_log, live.client if live else None, metrics.registry)
+        reviews = AdmissionApp(admitter, metrics, recorder, bare_app())
+        probes = status_app(admitter.not_ready, metrics.registry)
+        webhook = Listener(reviews, settings.host, settings.port, tls)
+        status = Listener(probes, settings.host, settings.status_port, None)
+        chores = [recorder.run(), *_configuration_chores(admitter, settings, metrics)]
         if live:
             ledger = Ledger(live.client, pipeline.own_namespace)
             admitter.gate = QuotaGate(
                 live, ledger, lambda: admitter.pipeline, settings.reservation_seconds
             )
             chores += [admitter.gate.run(), *(watch.run() for watch in live.watches.values())]
-        webhook, status = listeners
         log.info("listening on %s, port %d; status on %d", settings.host, webhook.port, status.port)
-        await _run_until_signal(listeners, chores)
+        await _run_until_signal([webhook, status], chores)
 
 
-async def _run_until_signal(
-    listeners: list[Listener], chores: list[Coroutine[Any, Any, None]]
-) -> None:
+def _configuration_chores(admitter: Admitter, settings: Settings, metrics: Metrics) -> list[Chore]:
+    configuration = Configuration(admitter, metrics.registry, settings.policy_text)
+    chores: list[Chore] = []
+    if admitter.live and not settings.policy_file:
+        chores.append(configuration.follow_policy_resource(admitter.live.client))
+        chores.append(publish_status(admitter, configuration, admitter.live))
+    else:
+        configuration.announce()
+    if settings.policy_file:
+        chores.append(configuration.follow_policy_file(*settings.policy_file))
+    if settings.bundles:
+        chores.append(configuration.follow_bundles(settings.bundles))
+    return chores
+
+
+async def _run_until_signal(listeners: list[Listener], chores: list[Chore]) -> None:
     """A chore that crashes ends the process: a dead watch would give wrong answers for ever."""
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -1,1 +1,1 @@
-"""One module a command, named after it. Each offers `command`: a function, or a Typer group."""
+"""One module a command, named after it and offering `command`. A package is a group of them."""

@@ -21,26 +21,31 @@ def command(
     ],
     policy: options.PolicyFile = None,
     state: options.StatePaths = None,
+    bundle: options.Bundles = None,
+    opa_url: options.OpaUrl = None,
     namespace: options.Namespace = None,
     output: Annotated[Output, typer.Option("--output", "-o")] = Output.text,
     own_namespace: options.OwnNamespace = options.OWN_NAMESPACE,
 ) -> None:
     """Give manifests the verdict that the cluster would."""
     from tierkeeper.admission.dry_run import identity, manifest_request, predict
-    from tierkeeper.admission.pipeline import Pipeline
     from tierkeeper.admission.request import UserInfo
     from tierkeeper.cli import inputs
-    from tierkeeper.rego.rulebook import Rulebook
+    from tierkeeper.cli.sources import Sources
     from tierkeeper.report.as_json import render_json
     from tierkeeper.report.as_text import render_text
     from tierkeeper.report.model import Report, Result
 
-    namespace = namespace or "default"
-    rulebook = Rulebook()
-    contract = inputs.load_policy(policy, rulebook.rules)
-    inputs.show_notices(contract)
-    stored = inputs.read_state_files(state or [])
-    pipeline = Pipeline(contract, rulebook, inputs.state_from(stored, namespace), own_namespace)
+    sources = Sources(
+        policy_file=policy,
+        state_paths=state,
+        bundle_files=bundle,
+        opa_url=opa_url,
+        namespace=namespace,
+        own_namespace=own_namespace,
+    )
+    namespace, stored = sources.default_namespace, sources.state_documents
+    pipeline = sources.new_pipeline()
     given = inputs.read_objects(paths)
     existing = {identity(document.value, namespace): document.value for document in stored}
     requests = []

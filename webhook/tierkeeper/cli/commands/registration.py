@@ -32,6 +32,7 @@ def command(
         FailurePolicy, typer.Option(help="What happens to a request while the webhook is down.")
     ] = FailurePolicy.Fail,
     policy: options.PolicyFile = None,
+    bundle: options.Bundles = None,
     own_namespace: options.OwnNamespace = options.OWN_NAMESPACE,
     output: Annotated[Output, typer.Option("--output", "-o")] = Output.yaml,
 ) -> None:
@@ -41,18 +42,16 @@ def command(
     """
     import json
 
-    from tierkeeper.cli.inputs import load_policy
+    from tierkeeper.cli.sources import Sources
     from tierkeeper.files.writing import dump_yaml
-    from tierkeeper.kube.workloads import BUILT_IN_WORKLOADS
-    from tierkeeper.rego.bundle import built_in_bundle
     from tierkeeper.server.registration import Endpoint, configurations
 
-    contract = load_policy(policy, built_in_bundle().rules)
+    contract = Sources(policy_file=policy, bundle_files=bundle).policy
     objects = configurations(
         Endpoint(url=_base_url(url), ca_pem=_certificates(ca_file)),
         failure_policy.value,
         contract.exempt_namespaces.exact | {own_namespace},
-        BUILT_IN_WORKLOADS,
+        contract.workloads.values(),
     )
     if output is Output.json:
         print(json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}, indent=2))

@@ -14,6 +14,8 @@ def command(
     state: options.StatePaths = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
+    bundle: options.Bundles = None,
+    opa_url: options.OpaUrl = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[
         int, typer.Option(min=0, max=65535, help="HTTPS: /validate and /mutate.")
@@ -25,6 +27,19 @@ def command(
         Path, typer.Option(help="Holds tls.crt, tls.key and ca.crt, which are made if absent.")
     ] = Path("certs"),
     own_namespace: options.OwnNamespace = options.OWN_NAMESPACE,
+    decision_log: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Write decisions here, with rotation, and not to stdout."
+        ),
+    ] = None,
+    backstop: Annotated[
+        bool,
+        typer.Option(
+            "--backstop",
+            help="The backstop is installed: refuse forbidden classes in /mutate, ahead of it.",
+        ),
+    ] = False,
     reservation_seconds: Annotated[
         float,
         typer.Option(
@@ -38,33 +53,40 @@ def command(
     import uvloop
 
     from tierkeeper.admission.pipeline import Pipeline
-    from tierkeeper.cli import inputs
-    from tierkeeper.cluster.credentials import load_credentials
-    from tierkeeper.files.documents import read_bytes
-    from tierkeeper.rego.rulebook import Rulebook
+    from tierkeeper.cli.sources import Sources
     from tierkeeper.server import service
     from tierkeeper.server.listener import ListenError
     from tierkeeper.server.logs import configure_logging
 
     configure_logging()
-    rulebook = Rulebook()
-    policy_bytes = read_bytes(policy) if policy else b""
-    contract = inputs.load_policy(policy, rulebook.rules, policy_bytes)
-    fixed_state = inputs.state_from(inputs.read_state_files(state or []))
+    # The server watches the cluster itself, so only files are loaded here.
+    sources = Sources(
+        policy_file=policy,
+        state_paths=state,
+        kubeconfig=kubeconfig,
+        context=context,
+        bundle_files=bundle,
+        opa_url=opa_url,
+    )
+    first_policy, fixed_state = sources.policy_text(sources.rulebook.rules), sources.new_state()
     # For a webhook the files are the whole cluster: a class that they lack does not exist.
     fixed_state.classes.known = fixed_state.lists_all_classes = True
+    pipeline = Pipeline(
+        first_policy, sources.rulebook, fixed_state, own_namespace, has_backstop=backstop
+    )
     settings = service.Settings(
         host=host,
         port=port,
         status_port=status_port,
         cert_dir=cert_dir,
         reservation_seconds=reservation_seconds,
-        credentials=None if state else load_credentials(kubeconfig, context),
-        policy_file=(policy, policy_bytes) if policy else None,
+        credentials=None if state else sources.credentials,
+        policy_file=(policy, sources.policy_bytes) if policy else None,
+        policy_text=sources.policy_text,
+        bundles=sources.bundles,
+        decision_log=decision_log,
     )
     try:
-        uvloop.run(
-            service.serve(Pipeline(contract, rulebook, fixed_state, own_namespace), settings)
-        )
+        uvloop.run(service.serve(pipeline, settings))
     except ListenError as error:
         fail(str(error))

@@ -1,0 +1,1 @@
+"""What `make generate` writes. Modules run in the order of their names."""

@@ -1,0 +1,1 @@
+"""Learn a policy, preview a change to one, or print its schema."""

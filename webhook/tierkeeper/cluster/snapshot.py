@@ -1,0 +1,49 @@
+"""Read a cluster once, for commands that do not watch it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TypeVar
+
+from tierkeeper.cluster.client import Client
+from tierkeeper.cluster.credentials import Credentials
+from tierkeeper.cluster.errors import ClusterError
+from tierkeeper.cluster.live_state import LiveState
+from tierkeeper.kube.api_resource import CAPACITY_POLICIES, POLICY_NAME
+from tierkeeper.kube.shapes import Json
+from tierkeeper.policy.contract import Policy, no_policy
+from tierkeeper.policy.loading import InvalidPolicy, policy_from_object
+from tierkeeper.rego.bundle import Rule
+from tierkeeper.state.cluster_state import ClusterState
+
+T = TypeVar("T")
+
+
+def with_client(credentials: Credentials, work: Callable[[Client], Awaitable[T]]) -> T:
+    async def run() -> T:
+        async with Client(credentials) as client:
+            return await work(client)
+
+    return asyncio.run(run())
+
+
+def read_state(credentials: Credentials, with_capacity: bool) -> ClusterState:
+    return with_client(credentials, lambda client: list_state(client, with_capacity))
+
+
+async def list_state(client: Client, with_capacity: bool = True) -> ClusterState:
+    live = LiveState(client)
+    return await live.load(None if with_capacity else live.state.tables_for_pods)
+
+
+def read_policy(credentials: Credentials, rules: Mapping[str, Rule]) -> Policy:
+    return with_client(credentials, lambda client: get_policy(client, rules))
+
+
+async def get_policy(client: Client, rules: Mapping[str, Rule]) -> Policy:
+    stored: Json | None = None
+    if await client.is_served(CAPACITY_POLICIES):
+        stored = await client.find(CAPACITY_POLICIES.path(name=POLICY_NAME))
+    try:
+        return policy_from_object(stored, rules) if stored else no_policy(rules)
+    except InvalidPolicy as error:
+        raise ClusterError(f"the cluster's CapacityPolicy cannot be used: {error}") from error
