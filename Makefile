@@ -17,6 +17,7 @@ demo: setup
 	@$(BIN)/python -m dev.demo
 
 test: setup
+	@$(BIN)/python -m dev.tools test
 	$(TOOLS)/opa test policies
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile $(ARGS)
 
@@ -33,7 +34,7 @@ generate: setup
 	$(BIN)/python -m dev.generate
 
 bench: setup
-	@$(BIN)/python -m dev.tools --bench
+	@$(BIN)/python -m dev.tools bench
 	@$(BIN)/python -m dev.bench $(ARGS)
 
 clean:

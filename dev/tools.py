@@ -1,43 +1,49 @@
-"""Install the programs that tests, the demo and benchmarks need into `.tools/`, from conda-forge.
+"""Install the programs that the demo, the tests and the benchmarks need into `.tools/`.
 
-Usage: python -m dev.tools [--bench]
+Usage: python -m dev.tools [test] [bench]
 """
 
 import asyncio
+import shutil
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PREFIX = ROOT / ".tools"
 
-# The committed Wasm bundle is reproducible only with this exact opa.
-PACKAGES = [
-    "etcd ==3.4.16",
-    "kubernetes-server ==1.34.3",
-    "kubernetes-client ==1.34.3",
-    "kubernetes-helm ==4.2.0",
-    "prometheus ==2.34.0",
-    "firefox ==157.0",
-    "geckodriver ==0.37.1",
-    "opa ==1.17.0",
-    "regal ==0.39.0",
-]
-BENCH_PACKAGES = ["conftest ==0.68.0", "wrk ==4.2.0"]
+# From conda-forge. The committed Wasm bundle is reproducible only with this exact opa.
+PACKAGES = {
+    "base": [
+        "etcd ==3.4.16",
+        "kubernetes-server ==1.34.3",
+        "kubernetes-client ==1.34.3",
+        "kubernetes-helm ==4.2.0",
+        "opa ==1.17.0",
+        "regal ==0.39.0",
+    ],
+    "test": ["firefox ==157.0", "geckodriver ==0.37.1"],
+    "bench": ["conftest ==0.68.0", "wrk ==4.2.0"],
+}
 
 
 def tool(name: str) -> str:
-    """The path of an installed program. Nothing is ever taken from PATH."""
     path = PREFIX / "bin" / name
     if not path.exists():
-        raise RuntimeError(f"{path} is missing: run `make setup`")
+        raise RuntimeError(f"{path} is missing: run `python -m dev.tools test bench`")
     return str(path)
 
 
-def install(specs: list[str]) -> None:
+def install(wanted: list[str]) -> None:
     stamp = PREFIX / "installed.txt"
-    if stamp.exists() and set(specs) <= set(stamp.read_text().splitlines()):
+    installed = set(stamp.read_text().splitlines()) if stamp.exists() else set()
+    if installed.issuperset(wanted):
         return
     import rattler
+
+    # Installing removes whatever is not asked for.
+    specs = [spec for group in PACKAGES.values() for spec in group if spec in {*wanted, *installed}]
 
     async def solve_and_install() -> None:
         records = await rattler.solve(
@@ -45,10 +51,42 @@ def install(specs: list[str]) -> None:
         )
         await rattler.install(records, target_prefix=PREFIX, show_progress=False)
 
-    print("Installing", ", ".join(specs), file=sys.stderr)
+    print("Installing", ", ".join(sorted(set(wanted) - installed)), file=sys.stderr)
     asyncio.run(solve_and_install())
     stamp.write_text("\n".join(specs))
 
 
+def install_promtool() -> None:
+    """conda-forge's Prometheus comes without it, so it is taken from PATH or else from apt."""
+    target = PREFIX / "bin" / "promtool"
+    if target.exists():
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        found = shutil.which("promtool") or _unpack_promtool(Path(scratch))
+        if found:
+            shutil.copy(found, target)
+        else:
+            print("No promtool: put it on PATH, or the alert tests will fail.", file=sys.stderr)
+
+
+def _unpack_promtool(scratch: Path) -> Path | None:
+    """With package lists of its own, apt needs no root and changes nothing on the machine."""
+    if not shutil.which("apt-get"):
+        return None
+    print("Installing promtool", file=sys.stderr)
+    (scratch / "lists" / "partial").mkdir(parents=True)
+    apt = ["apt-get", f"-oDir::State::Lists={scratch / 'lists'}", f"-oDir::Cache={scratch}"]
+    subprocess.run([*apt, "update"], capture_output=True)
+    # Newer releases have split it from the server's package.
+    for package in ("promtool", "prometheus"):
+        subprocess.run([*apt, "download", package], cwd=scratch, capture_output=True)
+        for archive in scratch.glob("*.deb"):
+            subprocess.run(["dpkg-deb", "--extract", archive, scratch], check=True)
+            return scratch / "usr" / "bin" / "promtool"
+    return None
+
+
 if __name__ == "__main__":
-    install(PACKAGES + (BENCH_PACKAGES if "--bench" in sys.argv else []))
+    install([spec for group in ("base", *sys.argv[1:]) for spec in PACKAGES[group]])
+    if "test" in sys.argv:
+        install_promtool()

@@ -34,7 +34,9 @@ def compile_bundle(opa: str, sources: Mapping[str, bytes]) -> bytes:
         annotations = json.loads(run_opa(opa, root, "inspect", "-a", "-f", "json", "."))
         output = Path(scratch, "bundle.tar.gz")
         run_opa(opa, root, "build", "-t", "wasm", "-e", ENTRYPOINT, "-o", str(output), "-b", ".")
-        files = unpack(output.read_bytes())
+        # opa reformats the sources, and not always in the same way.
+        written = {name: data for name, data in sources.items() if name.endswith(".rego")}
+        files = unpack(output.read_bytes()) | written
     manifest = json.loads(files[".manifest"])
     contents = Contents(FORMAT, _described_rules(annotations))
     manifest["metadata"] = {"tierkeeper": msgspec.to_builtins(contents)}

@@ -104,8 +104,8 @@ class _Instance:
                 self._memory.grow(store, _SPARE_PAGES)
                 linker.define(store, needed.module, name, self._memory)
             elif isinstance(kind, wasmtime.FuncType):
-                handler = _Instance._abort if name == "opa_abort" else _Instance._call_host
-                linker.define_func(needed.module, name, kind, _weakly(handler, self))
+                handler = "_abort" if name == "opa_abort" else "_call_host"
+                linker.define_func(needed.module, name, kind, _weakly(self, handler))
         # The address is stable: wasmtime reserves the whole 32-bit range up front.
         self._base = ctypes.addressof(self._memory.data_ptr(store).contents)
         exports = linker.instantiate(store, module).exports(store)
@@ -163,7 +163,7 @@ class _Instance:
         return ctypes.string_at(self._base + address)
 
 
-def _weakly(method: Callable[..., Any], instance: _Instance) -> Callable[..., Any]:
+def _weakly(instance: _Instance, method: str) -> Callable[..., Any]:
     """wasmtime keeps callbacks until their store is gone, so one must not keep its store alive."""
     proxy = weakref.proxy(instance)
-    return lambda *arguments: method(proxy, *arguments)
+    return lambda *arguments: getattr(proxy, method)(*arguments)
