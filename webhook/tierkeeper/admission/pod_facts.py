@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from tierkeeper.admission.pod_quota_facts import pod_quota_facts
 from tierkeeper.admission.pod_view import PodView
 from tierkeeper.admission.request import Request
 from tierkeeper.admission.scope import Scope
@@ -12,9 +13,6 @@ from tierkeeper.kube.quantity import amount, format_quantity
 from tierkeeper.kube.resource_names import ORDINARY, resource_type
 from tierkeeper.kube.shapes import FieldPath, Json, mapping
 from tierkeeper.policy.contract import Profile
-from tierkeeper.quota.model import Quota
-from tierkeeper.quota.tree import PodLabel, QuotaTree
-from tierkeeper.quota.usage import quota_label
 from tierkeeper.rego.rulebook import FACTS_VERSION
 
 
@@ -38,7 +36,7 @@ def pod_facts(view: PodView, scope: Scope) -> Json:
         pod["limitRanges"] = _limit_ranges(view)
     tree = scope.state.quota_tree(scope.policy.quotas)
     if tree.quotas:
-        pod["quota"] = _quota(view, scope.namespace, tree)
+        pod["quota"] = pod_quota_facts(view, scope.namespace, tree)
     return {
         "version": FACTS_VERSION,
         "namespace": scope.namespace,
@@ -174,39 +172,3 @@ def _limit_ranger_subject(holder: Holder) -> Json:
         if request.milli > 0 and (limit := holder.limits.get(resource))
     }
     return {name: getattr(holder, name) for name in Holder.__struct_fields__} | {"ratios": ratios}
-
-
-def _quota(view: PodView, namespace: str, tree: QuotaTree) -> Json:
-    label = quota_label(view.labels)
-    facts: Json = {}
-    if quota := tree.bind(namespace, label):
-        ceilings: Json = {}
-        for holder in (quota, *(older for step in tree.ancestry(quota) for older in step)):
-            for resource, most in holder.max.items():
-                if resource not in ceilings or most.milli < ceilings[resource]["max"].milli:
-                    ceilings[resource] = {"quota": holder.name, "max": most}
-        requests = _amounts(effective_requests(view.resources))
-        facts = {"name": quota.name, "requests": requests, "ceilings": ceilings}
-    if label and (named := tree.labelled(label)) is not None:
-        facts["label"] = _label(label, named, namespace, tree)
-    return facts
-
-
-def _label(label: PodLabel, named: list[Quota], namespace: str, tree: QuotaTree) -> Json:
-    target = "unknown"
-    if named:
-        target = named[0].built_in or ("parent" if named[0].is_parent else "leaf")
-    at_home = [q for q in named if q.key.namespace == namespace and not q.listed_namespaces]
-    usable = {
-        quota.name
-        for quota in (*tree.claimants(namespace), *at_home)
-        if quota.dialect.pod_label == label[0] and not quota.is_parent
-    }
-    bound = tree.bind(namespace)
-    return {
-        "key": label[0],
-        "value": label[1],
-        "target": target,
-        "usable": sorted(usable),
-        "bound": bound is not None and bound.built_in != "default",
-    }
