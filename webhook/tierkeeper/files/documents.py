@@ -21,6 +21,7 @@ from tierkeeper.files.yaml_values import ValueBuilder
 __all__ = ["Document", "Position", "parse_source", "read_bytes", "read_documents"]
 
 _STARTS_LIKE_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*["}]')
+_HELM_SOURCE = re.compile(r"(?:---)? *\n?# Source: (\S{1,250})\n")
 
 
 class Document:
@@ -56,6 +57,15 @@ class Document:
     def source_line(self, line: int) -> str:
         """A line of the file without its line ending, or "" if there is no such line."""
         return self._source.line_text(line)
+
+    def excerpt(self, position: Position) -> str:
+        return self._source.excerpt(position)
+
+    @property
+    def helm_template(self) -> str:
+        """The template that `helm template` names above the document, if any."""
+        found = _HELM_SOURCE.match(self._source.text, self._section_offset)
+        return found[1] if found else ""
 
     def part(self, path: Sequence[str | int]) -> "Document":
         """The value at `path` as a document of its own."""

@@ -12,9 +12,9 @@ from tierkeeper.files.errors import InputError
 from tierkeeper.files.objects import objects_in
 from tierkeeper.files.source import Source, printable_name, read_stream
 
-__all__ = ["Inputs", "Skipped", "read_manifests"]
+__all__ = ["STDIN_NAME", "Inputs", "Skipped", "read_manifests"]
 
-_STDIN_NAME = "<stdin>"
+STDIN_NAME = "<stdin>"
 
 
 @dataclass
@@ -39,7 +39,7 @@ def read_manifests(
             inputs.errors.append(found)
         else:
             if on_file:
-                on_file(_STDIN_NAME if found.path == STDIN else printable_name(found.path))
+                on_file(STDIN_NAME if found.path == STDIN else printable_name(found.path))
             try:
                 _add_file(inputs, found, _load(found.path, stdin))
             except InputError as error:
@@ -51,8 +51,8 @@ def _load(path: str, stdin: BinaryIO | None) -> Source:
     if path != STDIN:
         return Source(read_bytes(path), path)
     if stdin is None and sys.stdin is None:
-        raise InputError(_STDIN_NAME, "cannot be read: standard input is closed")
-    return Source(read_stream(stdin or sys.stdin.buffer, _STDIN_NAME), _STDIN_NAME)
+        raise InputError(STDIN_NAME, "cannot be read: standard input is closed")
+    return Source(read_stream(stdin or sys.stdin.buffer, STDIN_NAME), STDIN_NAME)
 
 
 def _add_file(inputs: Inputs, found: Found, source: Source) -> None:

@@ -11,6 +11,7 @@ from tierkeeper.files import limits
 from tierkeeper.files.errors import InputError
 
 _READ_SIZE = 1024 * 1024
+_EXCERPT_WIDTH = 120
 
 
 class Position(NamedTuple):
@@ -47,6 +48,17 @@ class Source:
             return ""
         end = starts[line] - 1 if line < len(starts) else len(self.text)
         return self.text[starts[line - 1] : end]
+
+    def excerpt(self, position: Position) -> str:
+        """Its line, or the part of it from the column on: minified JSON is one long line."""
+        start = self._line_starts[position.line - 1]
+        line = self._rest_of_line(start)
+        if len(line) > _EXCERPT_WIDTH and position.column > _EXCERPT_WIDTH // 2:
+            line = "..." + self._rest_of_line(start + position.column - 1)
+        return line if len(line) <= _EXCERPT_WIDTH else line[: _EXCERPT_WIDTH - 3] + "..."
+
+    def _rest_of_line(self, offset: int) -> str:
+        return self.text[offset : offset + _EXCERPT_WIDTH + 1].partition("\n")[0]
 
 
 def _encoding(data: bytes) -> str:

@@ -2,12 +2,20 @@
 
 import json
 
+import msgspec
+
 from tierkeeper.kube.shapes import Json, field_name
+from tierkeeper.report.formats import View
 from tierkeeper.report.model import Report, Result
 
 
-def render_json(report: Report) -> str:
-    return json.dumps(report_data(report), indent=2) + "\n"
+def render(report: Report, view: View) -> str:
+    return dump_json(report_data(report))
+
+
+def dump_json(data: object) -> str:
+    """In ASCII, so that no terminal acts on it. `json` is slow when it indents."""
+    return msgspec.json.format(json.dumps(data), indent=2) + "\n"
 
 
 def report_data(report: Report) -> Json:
@@ -19,6 +27,7 @@ def report_data(report: Report) -> Json:
             {"file": error.file, "line": error.line, "column": error.column, "message": error.cause}
             for error in report.errors
         ],
+        **{section.key: section.data for section in report.sections},
         "summary": report.summary,
     }
 
@@ -36,6 +45,8 @@ def _result(result: Result) -> Json:
         "kind": result.kind,
         "namespace": result.namespace,
         "name": result.name,
+        **({"operation": result.operation} if result.operation else {}),
+        **({} if result.pods is None else {"pods": result.pods}),
         "allowed": verdict.allowed,
         "patch": verdict.patch,
         "findings": findings,

@@ -2,26 +2,64 @@
 
 from collections.abc import Iterator
 
+from tierkeeper.files.documents import Document, Position
 from tierkeeper.kube.text_safety import printable
-from tierkeeper.report.model import Report, Result
-
-_LABELS = {"enforce": "denied", "warn": "warning", "audit": "audit"}
-
-
-def render_text(report: Report) -> str:
-    lines = [line for result in report.results for line in _result(result)]
-    lines += [f"not checked: [{entry.rule}] {entry.reason}" for entry in report.not_checked]
-    lines += [f"skipped: {entry.file}: {entry.reason}" for entry in report.skipped]
-    lines.append("{objects} objects, {denied} denied, {warned} warned".format(**report.summary))
-    return "".join(f"{printable(line)}\n" for line in lines)
+from tierkeeper.report.colour import MODE_COLOURS, Painter
+from tierkeeper.report.defaults_diff import defaults_diff
+from tierkeeper.report.formats import View, fails
+from tierkeeper.report.model import LABELS, Report, Result
+from tierkeeper.report.wording import table_lines
 
 
-def _result(result: Result) -> Iterator[str]:
-    verdict, document = result.verdict, result.document
-    if verdict.findings or verdict.skipped_defaults:
-        yield f"{document.file}:{document.line}: {result.title}" if document else result.title
-        for finding in verdict.findings:
-            yield f"  {_LABELS[finding.mode]} {finding}"
-        for skipped in verdict.skipped_defaults:
-            yield f"  warning {skipped}"
-        yield ""
+def render(report: Report, view: View) -> str:
+    return "".join(f"{line}\n" for line in _lines(report, view))
+
+
+def _lines(report: Report, view: View) -> Iterator[str]:
+    paint = Painter(view.colour)
+    for result in report.results:
+        yield from result_lines(report, result, view)
+    for section in report.sections:
+        if section.rows:
+            yield paint(section.title, "bold")
+            yield from (f"  {line}" for line in table_lines(section.columns, section.rows))
+            yield ""
+    for skipped in report.skipped:
+        yield paint(f"skipped: {skipped.file}: {skipped.reason}", "dim")
+    for entry in report.not_checked:
+        yield f"{paint('not checked:', 'blue')} {paint(f'[{entry.rule}] {entry.reason}')}"
+    for error in report.errors:
+        yield f"{paint('error:', 'red')} {paint(str(error))}"
+    yield paint(
+        report.summary_line, "red" if report.errors or fails(report, view.fail_on) else "green"
+    )
+
+
+def result_lines(report: Report, result: Result, view: View) -> Iterator[str]:
+    """Nothing for an object of which there is nothing to say."""
+    verdict, document, paint = result.verdict, result.document, Painter(view.colour)
+    shows_defaults = view.show_defaults and verdict.defaults
+    if not (verdict.findings or verdict.skipped_defaults or shows_defaults):
+        return
+    where = f"{document.file}:{document.line}: " if document else ""
+    yield paint(where + result.heading, "bold")
+    remarks = list(result.remarks())
+    for remark, following in zip(remarks, [*remarks[1:], None], strict=False):
+        yield f"  {paint(LABELS[remark.mode], MODE_COLOURS[remark.mode])} {paint(str(remark))}"
+        # Neighbours share their source line and their fix.
+        same_rule = following is not None and following.rule == remark.rule
+        same_place = same_rule and following is not None and following.position == remark.position
+        if document and remark.position and not same_place:
+            yield _source_line(document, remark.position, paint)
+        if not same_rule and (fix := report.fix(remark.rule)):
+            yield f"    {paint('fix:', 'green')} {paint(fix)}"
+    if shows_defaults:
+        yield "  defaults:" if result.kind == "Pod" else "  defaults that its pods get:"
+        for line in defaults_diff(result):
+            yield f"    {paint(line, 'green' if line.startswith('+') else 'dim')}"
+    yield ""
+
+
+def _source_line(document: Document, position: Position, paint: Painter) -> str:
+    excerpt = printable(document.excerpt(position).expandtabs(4))
+    return f"    {paint(f'{position.line} |', 'dim')} {excerpt}"

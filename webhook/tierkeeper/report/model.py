@@ -1,11 +1,31 @@
 """What `check` and `scan` have found."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from tierkeeper.admission.verdict import Finding, NotChecked, Verdict
 from tierkeeper.files.documents import Document, Position
 from tierkeeper.files.errors import InputError
 from tierkeeper.files.manifests import Skipped
+from tierkeeper.kube.shapes import FieldPath, field_name
+from tierkeeper.policy.modes import Mode
+from tierkeeper.rego.bundle import Rule
+from tierkeeper.report.wording import counted
+
+LABELS = {"enforce": "denied", "warn": "warning", "audit": "audit"}
+
+
+class Remark(NamedTuple):
+    """A finding, or a default that was skipped, which has no rule."""
+
+    mode: Mode
+    rule: str
+    message: str  # begins with the field
+    position: Position | None
+
+    def __str__(self) -> str:
+        return f"[{self.rule}] {self.message}" if self.rule else self.message
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,17 +36,64 @@ class Result:
     name: str
     verdict: Verdict
     document: Document | None = None  # None for an object from a live cluster
+    pods: int | None = None  # how many running pods it stands for
+    operation: str = ""  # of a dry run: CREATE, UPDATE or DELETE
 
     @property
     def title(self) -> str:
-        return f"{self.kind} {self.namespace}/{self.name}".replace(" /", " ", 1)
+        return " ".join(filter(None, (self.kind, self.qualified_name)))
+
+    @property
+    def qualified_name(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+    @property
+    def heading(self) -> str:
+        """The title, and whatever else helps to find the object or to weigh its findings."""
+        template = self.document.helm_template if self.document else ""
+        details = (
+            self.operation.lower() if self.operation != "CREATE" else "",
+            counted(self.pods, "pod") if self.pods is not None else "",
+            f"from {template}" if template else "",
+        )
+        return f"{self.title} ({', '.join(filter(None, details))})" if any(details) else self.title
 
     @property
     def warned(self) -> bool:
-        return bool(self.verdict.warnings)
+        verdict = self.verdict
+        return bool(verdict.skipped_defaults) or any(f.mode == "warn" for f in verdict.findings)
 
     def position(self, finding: Finding) -> Position | None:
-        return self.document.locate(finding.path) if self.document else None
+        return self._locate(finding.path)
+
+    def remarks(self) -> Iterator[Remark]:
+        """Denials first."""
+        for finding in sorted(self.verdict.findings, key=lambda f: list(LABELS).index(f.mode)):
+            where = f"{field_name(finding.path)}: " if finding.path else ""
+            message = where + finding.message
+            yield Remark(finding.mode, finding.rule, message, self._locate(finding.path))
+        for skipped in self.verdict.skipped_defaults:
+            yield Remark("warn", "", str(skipped), self._locate(skipped.path))
+
+    def place(self, position: Position | None) -> str:
+        """`file:line:column`, or nothing for an object from a live cluster."""
+        if not (self.document and position):
+            return ""
+        return f"{self.document.file}:{position.line}:{position.column}"
+
+    def _locate(self, path: FieldPath) -> Position | None:
+        return self.document.locate(path) if self.document else None
+
+
+@dataclass(frozen=True)
+class Section:
+    """Something about the whole report. People get the table; JSON and SARIF get `data`."""
+
+    key: str
+    title: str
+    columns: Sequence[str] = ()
+    rows: Sequence[Sequence[object]] = ()  # with none, only `data` is shown
+    data: Any = None
 
 
 @dataclass
@@ -34,11 +101,15 @@ class Report:
     results: list[Result] = field(default_factory=list)
     errors: list[InputError] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    rules: Mapping[str, Rule] = field(default_factory=dict)  # for titles and fixes
+    unchecked: list[NotChecked] = field(default_factory=list)  # beyond those of the results
+    sections: list[Section] = field(default_factory=list)
+    counts: dict[str, int] = field(default_factory=dict)  # added to the summary, or replacing it
 
     @property
     def not_checked(self) -> list[NotChecked]:
         entries = (entry for result in self.results for entry in result.verdict.not_checked)
-        return sorted(set(entries))
+        return sorted({*entries, *self.unchecked})
 
     @property
     def summary(self) -> dict[str, int]:
@@ -46,5 +117,20 @@ class Report:
         return {
             "objects": len(self.results),
             "denied": sum(not result.verdict.allowed for result in self.results),
-            "warned": sum(result.verdict.allowed and result.warned for result in self.results),
+            "warned": sum(result.warned and result.verdict.allowed for result in self.results),
+            **self.counts,
         }
+
+    @property
+    def summary_line(self) -> str:
+        summary = self.summary
+        parts = [counted(summary.pop("objects"), "object")]
+        parts += [f"{count} {name}" for name, count in summary.items()]
+        if not_checked := self.not_checked:
+            parts.append(f"{len(not_checked)} not checked")
+        if self.errors:
+            parts.append(counted(len(self.errors), "input error"))
+        return ", ".join(parts)
+
+    def fix(self, rule: str) -> str:
+        return " ".join(self.rules[rule].fix.split()) if rule in self.rules else ""

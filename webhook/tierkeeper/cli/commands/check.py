@@ -1,18 +1,13 @@
 """`tierkeeper check`."""
 
 import sys
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from tierkeeper.cli import options
 from tierkeeper.cli.exits import DENIED, UNUSABLE, complain
-
-
-class Output(StrEnum):
-    text = "text"
-    json = "json"
+from tierkeeper.report.formats import Output, render
 
 
 def command(
@@ -32,8 +27,6 @@ def command(
     from tierkeeper.admission.request import UserInfo
     from tierkeeper.cli import inputs
     from tierkeeper.cli.sources import Sources
-    from tierkeeper.report.as_json import render_json
-    from tierkeeper.report.as_text import render_text
     from tierkeeper.report.model import Report, Result
 
     sources = Sources(
@@ -53,7 +46,7 @@ def command(
         known_as = identity(document.value, namespace)
         old = existing.get(known_as) if known_as.name else None
         requests.append(manifest_request(document.value, known_as, old, UserInfo()))
-    report = Report(errors=given.errors, skipped=given.skipped)
+    report = Report(errors=given.errors, skipped=given.skipped, rules=pipeline.rulebook.rules)
     for document, request, verdict in zip(
         given.manifests, requests, predict(pipeline, requests), strict=True
     ):
@@ -67,7 +60,7 @@ def command(
                 document,
             )
         )
-    sys.stdout.write(render_json(report) if output is Output.json else render_text(report))
+    sys.stdout.write(render(report, output))
     for error in report.errors:
         complain(str(error))
     if not report.results and not report.errors:

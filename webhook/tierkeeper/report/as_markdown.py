@@ -1,0 +1,41 @@
+"""A report as a pull request comment."""
+
+from tierkeeper.report.defaults_diff import defaults_diff
+from tierkeeper.report.formats import View
+from tierkeeper.report.markdown import Part, block, code, comment
+from tierkeeper.report.model import Report
+from tierkeeper.report.wording import table_lines
+
+
+def render(report: Report, view: View) -> str:
+    by_mode: dict[str, list[str]] = {"enforce": [], "warn": [], "audit": []}
+    fixes, defaults = {}, []
+    for result in report.results:
+        for remark in result.remarks():
+            place = result.place(remark.position)
+            subject = code(result.heading) + (f" at {code(place)}" if place else "")
+            by_mode[remark.mode].append(f"- {subject}\\\n  {code(str(remark))}")
+            fixes[remark.rule] = report.fix(remark.rule)
+        if view.show_defaults and result.verdict.defaults:
+            defaults.append(f"{code(result.heading)}\n\n{block(defaults_diff(result), 'diff')}")
+    tables = [
+        f"{code(section.title)}\n\n{block(table_lines(section.columns, section.rows))}"
+        for section in report.sections
+        if section.rows
+    ]
+    parts = [
+        Part("Unusable input", [f"- {code(str(error))}" for error in report.errors]),
+        Part("Denied", by_mode["enforce"]),
+        Part("Not checked", [_pair(*entry) for entry in report.not_checked]),
+        Part("Warnings", by_mode["warn"]),
+        Part("Audit", by_mode["audit"]),
+        Part("Fixes", [_pair(rule, fix) for rule, fix in sorted(fixes.items()) if fix]),
+        Part("Defaults", defaults),
+        Part("Overview", tables),
+        Part("Skipped files", [_pair(*entry) for entry in report.skipped]),
+    ]
+    return comment(f"Tierkeeper: {report.summary_line}", parts)
+
+
+def _pair(subject: str, words: str) -> str:
+    return f"- {code(subject)}: {code(words)}"

@@ -1,0 +1,29 @@
+"""Pieces of text that several formats share."""
+
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+
+from tierkeeper.kube.text_safety import printable
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def table_lines(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
+    cells = [[printable(str(cell)) for cell in row] for row in (columns, *rows) if row]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def checkout_path(file: str, root: Path | None = None) -> PurePath:
+    """As a code host wants it: relative to the checkout, by default the current folder."""
+    path = Path(file).absolute()
+    if ".." in path.parts:
+        path = path.resolve()
+    root = root or Path.cwd()
+    return path.relative_to(root) if path.is_relative_to(root) else path
