@@ -1,0 +1,1 @@
+"""The record of decisions: writing it, telling tenants, and reading it back."""
