@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from tierkeeper.kube.pod import Amounts, Malformed
-from tierkeeper.kube.shapes import FieldPath, Json
+from tierkeeper.kube.shapes import FieldPath, Json, field_name
 
 KIND = "ElasticQuota"
 RESOURCE = "elasticquotas"
@@ -51,6 +51,10 @@ class Unreadable(Struct):
     amounts: list[Malformed] = []
     labels: list[Malformed] = []
     namespaces: list[Malformed] = []
+
+    def problems(self) -> list[str]:
+        entries = (*self.amounts, *self.labels, *self.namespaces)
+        return [f"{field_name(entry.path)}: {entry.problem}" for entry in entries]
 
 
 class Quota(Struct, frozen=True, kw_only=True):

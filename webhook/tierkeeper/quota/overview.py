@@ -64,7 +64,7 @@ def overview(
 ) -> Overview:
     """`nodes` is None when nothing is known of them. `without` names nodes to take as lost."""
     if nodes is not None:
-        nodes = [replace(n, uncounted="left out") if n.name in without else n for n in nodes]
+        nodes = [lost(node) if node.name in without else node for node in nodes]
     settings = tree.settings
     by_pool: dict[Pool, list[Standing]] = {pool: [] for pool in (settings.shared, *settings.pools)}
     built_in = []
@@ -78,6 +78,10 @@ def overview(
         for pool, tops in by_pool.items()
     ]
     return Overview(pools, built_in)
+
+
+def lost(node: Node) -> Node:
+    return replace(node, uncounted="lost")
 
 
 def in_reading_order(resources: Iterable[str]) -> list[str]:

@@ -1,0 +1,125 @@
+"""The two things that `tierkeeper quota` does: show the quotas, and plan a change to them."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+
+import typer
+
+from tierkeeper.admission.quota_plan import plan_change
+from tierkeeper.cli import inputs
+from tierkeeper.cli.exits import complain, fail
+from tierkeeper.cli.sources import Sources
+from tierkeeper.files.documents import Document
+from tierkeeper.kube.resource_names import is_namespace_name
+from tierkeeper.kube.shapes import api_group, mapping, text
+from tierkeeper.policy.spelling import unknown
+from tierkeeper.quota.dialects import is_quota, quota_groups
+from tierkeeper.quota.model import KIND, QuotaKey
+from tierkeeper.quota.overview import Overview, lost, overview
+from tierkeeper.quota.record import QuotaRecord
+from tierkeeper.quota.tree import QuotaTree
+from tierkeeper.report.quota_json import overview_data, plan_data
+from tierkeeper.report.quota_plan_text import finding_lines, plan_lines
+from tierkeeper.report.quota_script import script_lines
+from tierkeeper.report.quota_text import ASCII, overview_lines
+from tierkeeper.state.cluster_state import ClusterState
+
+_OBJECT_NAME = re.compile(r"[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?")
+
+
+def show(sources: Sources, lost_nodes: Sequence[str], output: str) -> None:
+    settings, state = sources.policy.quotas, sources.new_state()
+    _lose(state, lost_nodes)
+    view = _overview(state.quota_tree(settings), state, lost_nodes)
+    if output == "json":
+        print(json.dumps(overview_data(view), indent=2))
+    else:
+        _print(overview_lines(view))
+
+
+def plan(
+    sources: Sources, files: Sequence[str], lost_nodes: Sequence[str], prune: bool, output: str
+) -> bool:
+    """Whether there is an order."""
+    documents, others = _read_quotas(files, sources)
+    pipeline = sources.new_pipeline()
+    state = pipeline.state
+    if others:
+        kinds = ", ".join(sorted({document.value["kind"] for document in others}))
+        complain(f"only quotas are planned; the rest ({kinds}) is taken as applied already", "note")
+        state.load((document.value for document in others), sources.default_namespace)
+    _lose(state, lost_nodes)
+    found = plan_change(pipeline, {key: entry.value for key, entry in documents.items()}, prune)
+    before, after = (
+        _overview(tree, state, lost_nodes)
+        for tree in (state.quota_tree(pipeline.policy.quotas), found.after)
+    )
+    cluster = {"kubeconfig": sources.kubeconfig, "context": sources.context}
+    flags = [f"--{name}={value}" for name, value in cluster.items() if value]
+    if output == "json":
+        print(json.dumps(plan_data(found, before, after, flags), indent=2))
+    elif output == "script":
+        for line in finding_lines(found, documents):
+            print(line, file=sys.stderr)
+        # Piped into a shell, a plan that failed must not look like one that had nothing to do.
+        start = "set -e" if found.outcome == "ordered" else "exit 1"
+        print("\n".join([start, *script_lines(found.steps, flags)]))
+    else:
+        _print(plan_lines(found, before, after, documents, flags))
+    return found.outcome == "ordered"
+
+
+def _read_quotas(
+    files: Sequence[str], sources: Sources
+) -> tuple[dict[QuotaKey, Document], list[Document]]:
+    """Any error is fatal: with --prune, a quota that went unread would be deleted."""
+    given = inputs.read_objects(files)
+    quotas: dict[QuotaKey, Document] = {}
+    others = []
+    for document in given.manifests:
+        obj = document.value
+        group, metadata = api_group(obj), mapping(obj, "metadata")
+        if not is_quota(group, obj["kind"]):
+            if obj["kind"] == KIND:
+                cause = unknown("API group", group, quota_groups())
+                given.errors.append(document.error(cause, ("apiVersion",)))
+            others.append(document)
+            continue
+        namespace = text(metadata, "namespace") or sources.default_namespace
+        key = QuotaKey(group, namespace, text(metadata, "name"))
+        first = quotas.setdefault(key, document)
+        if not (_OBJECT_NAME.fullmatch(key.name) and is_namespace_name(namespace)):
+            cause = f'"{namespace}/{key.name}" is not a valid namespace and name for a quota'
+            given.errors.append(document.error(cause, ("metadata", "name")))
+        elif QuotaRecord(first.value, namespace).obj != QuotaRecord(obj, namespace).obj:
+            cause = f'quota "{key.name}" is also at {first.file}:{first.line}, and differs there'
+            given.errors.append(document.error(cause))
+    if given.errors:
+        raise ExceptionGroup("the input is unusable", given.errors)
+    for skipped in given.skipped:
+        complain(f"{skipped.file}: {skipped.reason}", "skipped")
+    if not quotas:
+        fail("the input holds no ElasticQuotas")
+    return quotas, others
+
+
+def _lose(state: ClusterState, names: Sequence[str]) -> None:
+    for name in names:
+        if (node := state.nodes.records.get(("", name))) is None:
+            known = sorted(node.name for node in state.nodes.records.values())
+            fail(
+                f"--without-node: {unknown('node', name, known) if known else 'there are no nodes'}"
+            )
+        state.nodes.set(("", name), lost(node))
+
+
+def _overview(tree: QuotaTree, state: ClusterState, lost_nodes: Sequence[str]) -> Overview:
+    nodes = state.nodes.records.values() if state.nodes.known else None
+    return overview(tree, nodes, state.usage, set(lost_nodes))
+
+
+def _print(lines: Iterable[str]) -> None:
+    page = "\n".join(lines)
+    typer.echo(page if "utf" in sys.stdout.encoding.lower() else page.translate(ASCII))
