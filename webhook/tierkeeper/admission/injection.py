@@ -1,5 +1,6 @@
 """Choose the defaults that a pod gets. They fill gaps only, and never cost it its admission."""
 
+from itertools import product
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -17,6 +18,9 @@ from tierkeeper.kube.shapes import FieldPath
 from tierkeeper.rego.evaluator import Violation
 
 CLASS_PATH = ("spec", "priorityClassName")
+
+# A resource, a container and a side. None stands for any.
+_Suspects = tuple[object, object, object]
 
 
 class Injection(Struct):
@@ -39,9 +43,7 @@ class _Gap(NamedTuple):
 
 def inject(view: PodView, scope: Scope) -> Injection:
     injection = Injection(view)
-    # Kubernetes will refuse such a pod, and should do so in its own words.
-    if not view.resources.malformed:
-        _default_resources(injection, scope)
+    _default_resources(injection, scope)
     _default_class(injection, scope)
     return injection
 
@@ -76,7 +78,7 @@ def _default_resources(injection: Injection, scope: Scope) -> None:
         if not harm:
             injection.view = replace(filled, limit_ranges=injection.view.limit_ranges)
             break
-        blamed = {gap.path: violation for violation in harm for gap in _causes(violation, gaps)}
+        blamed = _blame(harm, gaps)
         injection.skipped += [_skipped(g, blamed[g.path]) for g in gaps if g.path in blamed]
         gaps = [gap for gap in gaps if gap.path not in blamed]
     injection.defaults += [Default(gap.path, gap.amount.text, gap.container.name) for gap in gaps]
@@ -85,6 +87,7 @@ def _default_resources(injection: Injection, scope: Scope) -> None:
 def _gaps(view: PodView, scope: Scope) -> list[_Gap]:
     pod_level = view.resources.pod_level
     covered = {*pod_level.requests, *pod_level.limits} if pod_level else set()
+    unreadable = {(value.container, value.resource) for value in view.resources.malformed}
     gaps = []
     for position, container in enumerate(view.resources.containers):
         defaults = scope.profile.settings(container.name).defaults
@@ -97,7 +100,12 @@ def _gaps(view: PodView, scope: Scope) -> list[_Gap]:
                 if floor.milli > limit.milli:
                     limit = Amount(floor.milli, format_quantity(resource, floor.milli))
                 gaps.append(_Gap(position, container, "limits", resource, limit))
-    return gaps
+    # What cannot be read is no gap: the author has to correct it.
+    return [
+        gap
+        for gap in gaps
+        if unreadable.isdisjoint({(gap.container.name, gap.resource), (gap.container.name, "")})
+    ]
 
 
 def _filled(view: PodView, gaps: list[_Gap]) -> PodView:
@@ -125,16 +133,21 @@ def _refusals(view: PodView, scope: Scope) -> list[Violation]:
     ]
 
 
-def _causes(violation: Violation, gaps: list[_Gap]) -> list[_Gap]:
-    """The fewest defaults that can be behind a violation. Limits go first: requests matter more."""
-    for narrower in (
-        lambda gap: gap.resource == violation.resource,
-        lambda gap: gap.container.name == violation.container,
-        lambda gap: violation.path[-2:-1] == (gap.side,),
-        lambda gap: gap.side == "limits",
-    ):
-        gaps = [gap for gap in gaps if narrower(gap)] or gaps
-    return gaps
+def _blame(harm: list[Violation], gaps: list[_Gap]) -> dict[FieldPath, Violation]:
+    """The fewest defaults that can be behind each violation, by their paths."""
+    index: dict[_Suspects, list[_Gap]] = {}
+    for gap in gaps:
+        for key in product((gap.resource, None), (gap.container.name, None), (gap.side, None)):
+            index.setdefault(key, []).append(gap)
+    accused: dict[_Suspects, Violation] = {}
+    for violation in harm:
+        resource = violation.resource if (violation.resource, None, None) in index else None
+        container = violation.container if (resource, violation.container, None) in index else None
+        # Where the violation does not tell, limits go first: requests matter more.
+        sides = (*violation.path[-2:-1], "limits", None)
+        suspects = next(key for side in sides if (key := (resource, container, side)) in index)
+        accused.setdefault(suspects, violation)
+    return {gap.path: violation for key, violation in accused.items() for gap in index[key]}
 
 
 def _skipped(gap: _Gap, violation: Violation) -> SkippedDefault:

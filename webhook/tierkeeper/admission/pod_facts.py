@@ -9,7 +9,7 @@ from tierkeeper.admission.scope import Scope
 from tierkeeper.kube.effective import Totals, aggregate, declared, effective_requests, qos_class
 from tierkeeper.kube.limit_range import limit_ranger_ratio
 from tierkeeper.kube.pod import SIDES, Amounts, Holder
-from tierkeeper.kube.quantity import amount, format_quantity
+from tierkeeper.kube.quantity import amount, counts_bytes, format_quantity
 from tierkeeper.kube.resource_names import ORDINARY, resource_type
 from tierkeeper.kube.shapes import FieldPath, Json, mapping
 from tierkeeper.policy.contract import Profile
@@ -134,8 +134,11 @@ def _holder(holder: Holder, profile: Profile) -> Json:
         request, limit = holder.requests.get(resource), holder.limits.get(resource)
         if request and limit and request.milli >= 0 and limit.milli > 0:
             highest = request.milli * bound.milli // 1000
-            # Any limit is out of proportion to a request of zero.
-            ratio = -(-limit.milli * 1000 // request.milli) if request.milli else bound.milli + 1
+            if counts_bytes(resource) and highest >= 1000:
+                highest -= highest % 1000
+            # Any limit is out of proportion to a request of zero, and more so than to any other.
+            endless = bound.milli + limit.milli * 1000
+            ratio = -(-limit.milli * 1000 // request.milli) if request.milli else endless
             facts.setdefault("ratios", {})[resource] = {
                 "milli": ratio,
                 "highestLimit": format_quantity(resource, highest),

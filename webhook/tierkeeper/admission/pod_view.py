@@ -54,6 +54,20 @@ def view_of_pod(pod: Json) -> PodView:
     return PodView(pod, resources, text(spec, "priorityClassName"))
 
 
+def view_of_reapplied(pod: Json, stored: PodView) -> PodView:
+    """A file's pod that exists already. What the file leaves out stays as it was stored."""
+    spec = mapping(pod, "spec")
+    resources = read_resources(spec)
+    earlier = {holder.name: holder for holder in stored.resources.holders()}
+    for holder in resources.holders():
+        if kept := earlier.get(holder.name):
+            holder.requests = kept.requests | holder.requests
+            holder.limits = kept.limits | holder.limits
+    resources.overhead = stored.resources.overhead | resources.overhead
+    apply_api_defaults(resources)
+    return PodView(pod, resources, text(spec, "priorityClassName") or stored.class_name)
+
+
 def predict_view(body: Json, scope: Scope, is_template: bool) -> PodView:
     """A template, or a pod in a file, with what the API server will fill in."""
     spec, state = mapping(body, "spec"), scope.state

@@ -1,10 +1,12 @@
 """Judge pods and pod templates."""
 
+from msgspec.structs import replace
+
 from tierkeeper.admission.comparison import KEPT_NOTE, Baseline
-from tierkeeper.admission.injection import inject
+from tierkeeper.admission.injection import CLASS_PATH, inject
 from tierkeeper.admission.patch import build_patch
 from tierkeeper.admission.pod_facts import custom_input, pod_facts
-from tierkeeper.admission.pod_view import PodView, predict_view, view_of_pod
+from tierkeeper.admission.pod_view import PodView, predict_view, view_of_pod, view_of_reapplied
 from tierkeeper.admission.request import Request
 from tierkeeper.admission.scope import Scope
 from tierkeeper.admission.verdict import Finding, NotChecked, Verdict, Waived
@@ -50,14 +52,13 @@ class PodJudge:
 
     def predicted_pod(self, pod: Json) -> Verdict:
         """A pod in a file, which has yet to meet the API server and our mutator."""
-        verdict, old = self._verdict, self._request.old_object
-        view = self._with_defaults(predict_view(pod, self._scope, is_template=False), ())
-        if old:
+        if old := self._request.old_object:
             # Kubernetes checks classes and LimitRanges, and we inject, on creation only.
-            view = PodView(view.body, view.resources, view.class_name)
-            verdict.defaults, verdict.skipped_defaults = [], []
-        verdict.patch = build_patch(pod, verdict.defaults, self._scope.state)
-        return self._judge(view, view_of_pod(old) if old else None, ())
+            stored = view_of_pod(old)
+            return self._judge(view_of_reapplied(pod, stored), stored, ())
+        view = self._with_defaults(predict_view(pod, self._scope, is_template=False), ())
+        self._verdict.patch = build_patch(pod, self._verdict.defaults, self._scope.state)
+        return self._judge(view, None, ())
 
     def workload(self, kind: WorkloadKind, obj: Json) -> Verdict:
         """Each template is judged as its pods will be."""
@@ -68,13 +69,26 @@ class PodJudge:
         if not templates and kind in BUILT_IN_WORKLOADS:
             reason = f"{kind.kind} {self._request.object_name} has no pod template"
             self._verdict.not_checked.append(NotChecked("requests-required", reason))
-        for path, identity, body in templates:
+        for path, identity, body, class_path in templates:
             view = self._with_defaults(predict_view(body, scope, is_template=True), path)
             old = None
             if identity in old_bodies:
                 old = inject(predict_view(old_bodies[identity], scope, True), scope).view
             self._judge(view, old, path)
+            if class_path:
+                self._point_at(class_path, instead_of=path + CLASS_PATH)
         return self._verdict
+
+    def _point_at(self, path: FieldPath, instead_of: FieldPath) -> None:
+        """A class that several templates inherit is reported once, where it is written."""
+
+        def moved(finding: Finding) -> Finding:
+            return replace(finding, path=path) if finding.path == instead_of else finding
+
+        verdict = self._verdict
+        verdict.findings = list(dict.fromkeys(map(moved, verdict.findings)))
+        waived = (entry._replace(finding=moved(entry.finding)) for entry in verdict.waived)
+        verdict.waived = list(dict.fromkeys(waived))
 
     def _with_defaults(self, view: PodView, prefix: FieldPath) -> PodView:
         injection, verdict = inject(view, self._scope), self._verdict

@@ -13,8 +13,10 @@ _BINARY = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _BINARY_CAP = (2**63 - 1) * 1000
 _GRAMMAR = re.compile(
-    r"([+-]?)([0-9]*)(?:\.([0-9]*))?(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,18}))?"
+    r"([+-]?)([0-9]*)(?:\.([0-9]*))?(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?0*[0-9]{1,18}))?"
 )
+# Kubernetes trims the raw JSON text, where a tab or a newline is an escape and not a space.
+_SPACES = " \x85\xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 _NUMBER_AND_UNIT = re.compile(r"([0-9]+(?:[.,][0-9]+)?) *([A-Za-z]*)")
 
 
@@ -45,7 +47,7 @@ def parse_quantity(value: object) -> Amount:
 
 @lru_cache(maxsize=4096)
 def _parse_text(written: str) -> Amount:
-    text = written.strip(" ")
+    text = written.strip(_SPACES)
     match = _GRAMMAR.fullmatch(text) if text else None
     if match is None:
         raise QuantityError(f'"{written}" is not a quantity; {_suggestion(text)}')

@@ -1,9 +1,10 @@
 """The kinds that carry pod templates, and where they keep them."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any, NamedTuple
 
-from tierkeeper.kube.shapes import FieldPath, Json, text
+from tierkeeper.kube.shapes import FieldPath, Json, mapping, text
 
 
 class WorkloadKind(NamedTuple):
@@ -11,12 +12,14 @@ class WorkloadKind(NamedTuple):
     kind: str
     resource: str
     templates: tuple[str, ...]  # dotted paths; `*` walks a list or a map
+    class_field: str = ""  # a dotted path to the class of those templates that name none
 
 
 class Template(NamedTuple):
     path: FieldPath
     identity: FieldPath  # the path with names for list indexes, so that it survives reordering
     body: Json  # holds `metadata` and `spec`
+    class_path: FieldPath = ()  # where its class is written, if it inherits one
 
 
 BUILT_IN_WORKLOADS = (
@@ -31,7 +34,20 @@ BUILT_IN_WORKLOADS = (
 
 
 def find_templates(kind: WorkloadKind, obj: Json) -> list[Template]:
-    return [found for path in kind.templates for found in _walk(obj, path.split("."), (), ())]
+    templates = [found for path in kind.templates for found in _walk(obj, path.split("."), (), ())]
+    if not kind.class_field:
+        return templates
+    steps = kind.class_field.split(".")
+    name = text(reduce(mapping, steps[:-1], obj), steps[-1])
+    return [_inheriting(template, name, tuple(steps)) for template in templates]
+
+
+def _inheriting(template: Template, class_name: str, path: FieldPath) -> Template:
+    spec = mapping(template.body, "spec")
+    if not class_name or not spec or spec.get("priorityClassName") not in (None, ""):
+        return template
+    body = template.body | {"spec": spec | {"priorityClassName": class_name}}
+    return template._replace(body=body, class_path=path)
 
 
 def _walk(node: Any, steps: list[str], path: FieldPath, identity: FieldPath) -> Iterator[Template]:

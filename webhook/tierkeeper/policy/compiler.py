@@ -120,7 +120,11 @@ def _workloads(written: list[schema.Workload]) -> dict[tuple[str, str], Workload
         known = kinds.get((entry.group, entry.kind))
         paths = dict.fromkeys([*(known.templates if known else ()), *entry.templates])
         kinds[entry.group, entry.kind] = WorkloadKind(
-            entry.group, entry.kind, entry.resource, tuple(paths)
+            entry.group,
+            entry.kind,
+            entry.resource,
+            tuple(paths),
+            known.class_field if known else "",
         )
     return kinds
 

@@ -21,6 +21,18 @@ declares(holder, side, resource) if {
 }
 
 # METADATA
+# description: Whether `resources-valid` reports this amount, so that it must not be called absent.
+is_invalid(holder, side, resource) if {
+	holder[side][resource].milli < 0
+} else if {
+	some name in [resource, ""]
+	_unreadable[holder.name][name]
+}
+
+# An object, because in Wasm `in` walks a whole set.
+_unreadable[value.container][value.resource] if some value in input.pod.malformed
+
+# METADATA
 # description: A holder as messages name it.
 named(holder) := "the pod" if {
 	holder.type == "pod"

@@ -9,6 +9,13 @@ package tierkeeper.lib.text
 noun := {"requests": "request", "limits": "limit"}
 
 # METADATA
+# description: How a value misses a `min` or a `max`, and what would pass.
+breach := {
+	"max": {"problem": "above the maximum", "fix": "at most"},
+	"min": {"problem": "below the minimum", "fix": "at least"},
+}
+
+# METADATA
 # description: At most five names, and how many were left out.
 some_of(names) := concat(", ", names) if {
 	count(names) <= 5

@@ -15,9 +15,14 @@ report contains pod.finding(container, "limits", resource, {"message": message})
 	some container in input.pod.containers
 	some resource in pod.settings(container).requiredLimits
 	not pod.declares(container, "limits", resource)
+	not pod.is_invalid(container, "limits", resource)
 
-	message := $"{pod.named(container)} has no {resource} limit; {_fix(container, resource)}"
+	message := $"{pod.named(container)} has {_lack(container, resource)}; {_fix(container, resource)}"
 }
+
+_lack(container, resource) := $"a {resource} limit of zero, which limits nothing" if {
+	container.limits[resource]
+} else := $"no {resource} limit"
 
 _fix(container, resource) := $"set one of at least {container.requests[resource].text}" if {
 	container.requests[resource].milli > 0

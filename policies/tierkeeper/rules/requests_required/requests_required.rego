@@ -16,16 +16,7 @@ report contains pod.finding(container, "requests", resource, {"message": _messag
 	some container in input.pod.containers
 	some resource in pod.settings(container).requiredRequests
 	not pod.declares(container, "requests", resource)
-	not _invalid(container, resource)
-}
-
-# These are reported by resources-valid.
-_invalid(container, resource) if container.requests[resource].milli < 0
-
-_invalid(container, resource) if {
-	some value in input.pod.malformed
-	value.container == container.name
-	value.resource == resource
+	not pod.is_invalid(container, "requests", resource)
 }
 
 _message(container, resource) := $"{pod.named(container)} requests zero {resource}; {_fix(resource)}" if {

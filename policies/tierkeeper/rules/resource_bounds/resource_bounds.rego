@@ -39,7 +39,7 @@ report contains pod.finding(holder, "limits", resource, details) if {
 
 	limit := $"a {resource} limit of {holder.limits[resource].text}"
 	request := $"{most.text} times its request of {holder.requests[resource].text}"
-	fix := $"raise the request, or lower the limit to {ratio.highestLimit}"
+	fix := _ratio_fix(ratio)
 	details := {
 		"about": "ratio",
 		"observed": ratio.milli,
@@ -47,6 +47,10 @@ report contains pod.finding(holder, "limits", resource, details) if {
 		"message": $`{pod.named(holder)} has {limit}, more than {request} (profile "{input.profile.name}"); {fix}`,
 	}
 }
+
+_ratio_fix(ratio) := $"raise the request, or lower the limit to {ratio.highestLimit}" if {
+	ratio.highestLimit != "0"
+} else := "raise the request above zero"
 
 _is_bounded(holder, _, _) if holder.type != "pod"
 
@@ -64,16 +68,11 @@ _is_bounded(holder, "limits", resource) if {
 _breach(holder, side, resource, bound, kind) := pod.finding(holder, side, resource, details) if {
 	value := holder[side][resource]
 	has := $"{pod.named(holder)} has a {resource} {text.noun[side]} of {value.text}"
-	words := _wording[kind]
+	words := text.breach[kind]
 	details := {
 		"about": $"{kind} {side}",
 		"observed": value.milli,
 		"bound": bound.milli,
 		"message": $`{has}, {words.problem} of profile "{input.profile.name}"; use {words.fix} {bound.text}`,
 	}
-}
-
-_wording := {
-	"max": {"problem": "above the maximum", "fix": "at most"},
-	"min": {"problem": "below the minimum", "fix": "at least"},
 }

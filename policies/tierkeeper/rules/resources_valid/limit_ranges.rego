@@ -8,21 +8,21 @@ report contains pod.finding(subject, side, resource, details) if {
 	some item in input.pod.limitRanges
 	some subject in item.subjects
 	some bound, sides in _demanded_sides
-	some resource, _ in item[bound]
+	some resource, edge in item[bound]
 	some side in sides
 	not _satisfies_demand(bound, subject[side], resource)
 
 	problem := $"{pod.named(subject)} has no {resource} {text.noun[side]}"
 	details := {
 		"about": $"{item.name} demands {side}",
-		"message": $`{problem}, which the {bound} of LimitRange "{item.name}" demands; set one above zero`,
+		"message": $`{problem}, which the {bound} of LimitRange "{item.name}" demands; {_demand(bound, edge)}`,
 	}
 }
 
 report contains pod.finding(subject, side, resource, details) if {
 	some item in input.pod.limitRanges
 	some subject in item.subjects
-	some bound, fix in {"min": "at least", "max": "at most"}
+	some bound, words in text.breach
 	some resource, edge in item[bound]
 	some side in ["requests", "limits"]
 	value := subject[side][resource]
@@ -33,7 +33,7 @@ report contains pod.finding(subject, side, resource, details) if {
 		"about": $"{item.name} {bound} {side}",
 		"observed": value.milli,
 		"bound": edge.milli,
-		"message": $`{has}, beyond the {bound} of LimitRange "{item.name}"; use {fix} {edge.text}`,
+		"message": $`{has}, {words.problem} of LimitRange "{item.name}"; use {words.fix} {edge.text}`,
 	}
 }
 
@@ -54,6 +54,10 @@ report contains pod.finding(subject, "limits", resource, details) if {
 }
 
 _demanded_sides := {"min": ["requests"], "max": ["limits"], "maxLimitRequestRatio": ["requests", "limits"]}
+
+_demand(bound, edge) := $"set one of {text.breach[bound].fix} {edge.text}" if {
+	text.breach[bound]
+} else := "set one above zero"
 
 _satisfies_demand(bound, amounts, resource) if {
 	bound != "maxLimitRequestRatio"

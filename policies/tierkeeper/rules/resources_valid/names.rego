@@ -4,9 +4,12 @@ package tierkeeper.rules.resources_valid
 import data.tierkeeper.lib.pod
 
 report contains pod.finding(holder, _written_side(holder, resource), resource, details) if {
-	some resource, type in input.pod.types
+	input.pod.types
 	some holder in pod.holders
-	some about, problem in _problems(holder, resource, type)
+	some resource, _ in holder.requests
+	type := input.pod.types[resource]
+	some about in ["name", "step", "overcommit", "alone"]
+	problem := _problem(about, holder, resource, type)
 
 	details := {"about": about, "message": $"{pod.named(holder)} {problem}"}
 }
@@ -16,32 +19,34 @@ _written_side(holder, resource) := "limits" if {
 	holder.limits[resource]
 } else := "requests"
 
-_problems(holder, resource, type) := {about: problem |
-	holder.requests[resource]
-	some about in ["name", "step", "overcommit", "alone"]
-	problem := _problem(about, holder, resource, type)
-}
-
 _problem("name", _, resource, type) := problem if {
 	type.kind == "unknown"
 	problem := $`names the unknown resource "{resource}"; use cpu, memory or a name such as nvidia.com/gpu`
 }
 
-_problem("step", holder, resource, type) := $"asks for a fraction of {resource}; use a whole number" if {
-	type.kind == "extended"
-	_off_step(holder, resource, type.step)
+_problem("name", _, resource, type) := problem if {
+	type.step == 0
+	problem := $`names "{resource}", which has no page size; use a name such as hugepages-2Mi`
 }
 
-_problem("step", holder, resource, type) := $"asks for part of a page of {resource}; use whole pages" if {
+_problem("step", holder, resource, type) := problem if {
+	type.kind == "extended"
+	_off_step(holder, resource, type)
+	problem := $"asks for {_asked(holder, resource)}, which cannot be divided; use a whole number"
+}
+
+_problem("step", holder, resource, type) := problem if {
 	type.kind == "hugepages"
-	_off_step(holder, resource, type.step)
+	_off_step(holder, resource, type)
+	page := trim_prefix(resource, "hugepages-")
+	problem := $"asks for {_asked(holder, resource)}, which is not whole pages; use a multiple of {page}"
 }
 
 _problem("overcommit", holder, resource, type) := problem if {
 	type.kind in {"extended", "hugepages"}
 	request := holder.requests[resource]
-	not holder.limits[resource].milli <= request.milli
-	problem := $"requests {request.text} of {resource}, which cannot be overcommitted; set an equal limit"
+	not _limited_to(holder, resource, request.milli)
+	problem := $"requests {request.text} of {resource}, which cannot be overcommitted; set a limit of {request.text}"
 }
 
 _problem("alone", holder, resource, type) := $"asks for {resource} alone; request cpu or memory too" if {
@@ -50,10 +55,21 @@ _problem("alone", holder, resource, type) := $"asks for {resource} alone; reques
 	not holder.requests.memory
 }
 
-_off_step(_, _, 0)
+# A limit below the request has a finding of its own.
+_limited_to(holder, resource, milli) if holder.limits[resource].milli <= milli
 
-_off_step(holder, resource, step) if {
-	step > 0
+_asked(holder, resource) := $"{holder[_written_side(holder, resource)][resource].text} of {resource}"
+
+_off_step(holder, resource, type) if {
+	type.step > 0
 	some side in ["requests", "limits"]
-	holder[side][resource].milli % step != 0
+	remainder := holder[side][resource].milli % type.step
+	remainder > 0
+	not _rounded_up_to_step(remainder, type)
+}
+
+# Kubernetes rounds hugepages up to whole bytes before it divides.
+_rounded_up_to_step(remainder, type) if {
+	type.kind == "hugepages"
+	remainder > type.step - 1000
 }

@@ -20,7 +20,7 @@ report contains pod.finding(input.pod.podLevel, side, resource, details) if {
 	own := input.pod.podLevel[side][resource]
 	needed.milli > own.milli
 
-	problem := $"the pod has a {resource} {text.noun[side]} of {own.text}, below that of its containers"
+	problem := $"the pod has a {resource} {text.noun[side]} of {own.text}, below what its containers add up to"
 	details := {
 		"about": $"below the containers' {side}",
 		"observed": own.milli,
@@ -30,10 +30,11 @@ report contains pod.finding(input.pod.podLevel, side, resource, details) if {
 }
 
 report contains pod.finding(container, "limits", resource, details) if {
-	some resource, most in input.pod.podLevel.limits
+	limits := input.pod.podLevel.limits
 	some container in input.pod.containers
 	container.type == "container"
-	limit := container.limits[resource]
+	some resource, limit in container.limits
+	most := limits[resource]
 	limit.milli > most.milli
 
 	problem := $"{pod.named(container)} has a {resource} limit of {limit.text}, above the pod's"
