@@ -145,8 +145,8 @@ def _blame(harm: list[Violation], gaps: list[_Gap]) -> dict[FieldPath, Violation
         container = violation.container if (resource, violation.container, None) in index else None
         # Where the violation does not tell, limits go first: requests matter more.
         sides = (*violation.path[-2:-1], "limits", None)
-        suspects = next(key for side in sides if (key := (resource, container, side)) in index)
-        accused.setdefault(suspects, violation)
+        side = next(side for side in sides if (resource, container, side) in index)
+        accused.setdefault((resource, container, side), violation)
     return {gap.path: violation for key, violation in accused.items() for gap in index[key]}
 
 

@@ -3,7 +3,10 @@
 from typing import Any
 
 from tierkeeper.admission.injection import CLASS_PATH
+from tierkeeper.admission.pod_view import PodView
 from tierkeeper.admission.verdict import Default
+from tierkeeper.kube.effective import aggregate
+from tierkeeper.kube.quantity import format_quantity
 from tierkeeper.kube.shapes import FieldPath, Json, mapping, text
 from tierkeeper.state.cluster_state import ClusterState
 
@@ -26,8 +29,31 @@ def build_patch(pod: Json, defaults: list[Default], state: ClusterState) -> list
 
 def describe(default: Default) -> str:
     """Such as `app.requests.cpu=100m`."""
-    steps = (default.container, *default.path[-2:]) if default.container else default.path[-1:]
+    if default.path[-1] == CLASS_PATH[-1]:
+        steps = default.path[-1:]
+    else:
+        steps = (default.container or "spec.resources", *default.path[-2:])
     return f"{'.'.join(map(str, steps))}={default.value}"
+
+
+def outgrown_pod_requests(view: PodView) -> list[Default]:
+    """Pod-level requests to raise on reinvocation.
+
+    Kubernetes derives one from our defaults if the pod has any pod-level limit. A sidecar that
+    another webhook then adds would exceed it, in a pod that would have been valid without us.
+    """
+    own = view.resources.pod_level
+    if not own or not own.limits:
+        return []
+    note = text(mapping(mapping(view.body, "metadata"), "annotations"), ANNOTATION)
+    return [
+        Default(("spec", "resources", "requests", resource), format_quantity(resource, needed))
+        for resource, needed in aggregate(view.resources.containers, "requests").items()
+        if resource in own.requests
+        and resource not in own.limits
+        and needed > own.requests[resource].milli
+        and f".{resource}=" in note
+    ]
 
 
 def _pin_priority(patch: "_Patch", spec: Json, name: str, state: ClusterState) -> None:

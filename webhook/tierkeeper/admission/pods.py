@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from tierkeeper.admission.comparison import KEPT_NOTE, Baseline
 from tierkeeper.admission.injection import CLASS_PATH, inject
-from tierkeeper.admission.patch import build_patch
+from tierkeeper.admission.patch import build_patch, outgrown_pod_requests
 from tierkeeper.admission.pod_facts import custom_input, pod_facts
 from tierkeeper.admission.pod_view import PodView, predict_view, view_of_pod, view_of_reapplied
 from tierkeeper.admission.request import Request
@@ -40,6 +40,7 @@ class PodJudge:
                 verdict = PodJudge(self._request, self._scope)._judge(view, None, ())
                 if any(finding.rule in _BACKSTOP_RULES for finding in verdict.denials):
                     return verdict
+        self._verdict.defaults += outgrown_pod_requests(view)
         self._verdict.patch = build_patch(pod, self._verdict.defaults, self._scope.state)
         return self._verdict
 
