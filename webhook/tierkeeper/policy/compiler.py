@@ -1,10 +1,11 @@
 """From a policy as written to the form that admission uses."""
 
 from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
 from typing import Any
 
 from tierkeeper.kube.effective import in_milli
-from tierkeeper.kube.selector import Names
+from tierkeeper.kube.selector import Names, is_glob
 from tierkeeper.kube.shapes import FieldPath, field_name
 from tierkeeper.kube.workloads import WorkloadKind
 from tierkeeper.policy import contract, schema
@@ -18,7 +19,7 @@ def compile_policy(
     spec: schema.Spec, rules: Mapping[str, contract.KnownRule], revision: str
 ) -> contract.Policy:
     """Raises Contradiction, with a path from the document's root."""
-    notices = []
+    notices = list(_unreachable_profiles(spec.profiles))
     for path, rule in _named_rules(spec):
         if rule not in rules:
             raise Contradiction(path, unknown("rule", rule, rules))
@@ -58,6 +59,28 @@ def compile_policy(
     )
 
 
+def _unreachable_profiles(profiles: list[schema.Profile]) -> Iterator[str]:
+    """The first match wins, so a broad profile hides the narrow ones that follow it."""
+    taken: set[str] = set()
+    globs: list[str] = []
+
+    def is_taken(pattern: str) -> bool:
+        if pattern in taken or "*" in taken:
+            return True
+        return not is_glob(pattern) and any(fnmatchcase(pattern, glob) for glob in globs)
+
+    for index, profile in enumerate(profiles):
+        patterns = profile.namespaces or ["*"]
+        if all(is_taken(pattern) for pattern in patterns):
+            yield (
+                f"spec.profiles[{index}] has no effect: earlier profiles match every namespace"
+                f' of "{profile.name}"; move it up'
+            )
+        if not selector(profile.namespace_selector).requirements:
+            taken.update(patterns)
+            globs += filter(is_glob, patterns)
+
+
 def _named_rules(spec: schema.Spec) -> Iterator[tuple[FieldPath, str]]:
     for rule in spec.rules:
         yield ("spec", "rules", rule), rule
@@ -90,12 +113,7 @@ def _profile(written: schema.Profile) -> contract.Profile:
         default_class=priority.default or "",
         resources=_container_settings(resources),
         containers={
-            name: _container_settings(
-                resources.model_copy(
-                    update={key: getattr(override, key) for key in override.model_fields_set}
-                )
-            )
-            for name, override in resources.containers.items()
+            name: _container_settings(resources.of_container(name)) for name in resources.containers
         },
     )
 

@@ -69,12 +69,15 @@ def _quantity(written: object) -> Amount:
 def _moment(written: object) -> datetime:
     if not isinstance(written, str) or not _DATE.fullmatch(written):
         raise ValueError('expected a date such as "2027-03-01", or "2027-03-01T12:00:00Z"')
-    moment = datetime.fromisoformat(written)
+    try:
+        moment = datetime.fromisoformat(written)
+    except ValueError:
+        raise ValueError(f'there is no such date as "{written}"; write year-month-day') from None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def _resource_name(name: str) -> str:
-    if resource_type(name).kind == "unknown":
+    if (known := resource_type(name)).kind == "unknown" or not known.step:
         raise ValueError(
             f'"{name}" is not a resource; use cpu, memory, ephemeral-storage, '
             "hugepages-<size> or a name such as nvidia.com/gpu"
@@ -111,6 +114,18 @@ def _label_key(key: str) -> str:
     return key
 
 
+def _label_value(value: str) -> str:
+    if value and ("/" in value or not is_qualified_name(value)):
+        raise ValueError(f'no label can have the value "{value}"; selectors take exact values')
+    return value
+
+
+def _container_name(name: str) -> str:
+    if not is_namespace_name(name):  # both are DNS labels
+        raise ValueError(f'"{name}" is not an exact container name')
+    return name
+
+
 Quantity = Annotated[
     Amount,
     PlainValidator(_quantity),
@@ -127,6 +142,8 @@ ResourceList = dict[ResourceName, Quantity]
 NamespacePattern = Annotated[str, AfterValidator(_namespace_pattern)]
 ObjectName = Annotated[str, AfterValidator(_object_name)]
 LabelKey = Annotated[str, AfterValidator(_label_key)]
+LabelValue = Annotated[str, AfterValidator(_label_value)]
+ContainerName = Annotated[str, AfterValidator(_container_name)]
 TemplatePath = Annotated[str, AfterValidator(_template_path)]
 Text = Annotated[str, Field(min_length=1)]
 
@@ -134,7 +151,7 @@ Text = Annotated[str, Field(min_length=1)]
 class Expression(Section):
     key: LabelKey
     operator: Operator
-    values: list[str] = []
+    values: list[LabelValue] = []
 
     @model_validator(mode="after")
     def _values_fit_operator(self) -> Self:
@@ -147,7 +164,7 @@ class Expression(Section):
 class LabelSelector(Section):
     """A Kubernetes label selector."""
 
-    match_labels: dict[LabelKey, str] = {}
+    match_labels: dict[LabelKey, LabelValue] = {}
     match_expressions: list[Expression] = []
 
 

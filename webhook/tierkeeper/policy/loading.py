@@ -89,7 +89,11 @@ def _mistake(detail: ErrorDetails) -> Mistake:
         inner = cause.path if isinstance(cause, Contradiction) else ()
         return Mistake((*path, *inner), str(cause))
     if detail["type"] == "literal_error":
-        return Mistake(path, f"expected {context['expected']}".replace("'", '"'))
+        expected = f"expected {context['expected']}".replace("'", '"')
+        written = detail["input"]
+        return Mistake(
+            path, expected + (f', not "{written[:100]}"' if type(written) is str else "")
+        )
     return Mistake(path, _PLAIN_CAUSES.get(detail["type"], detail["msg"]))
 
 

@@ -4,10 +4,13 @@ from itertools import combinations
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
+from pydantic.alias_generators import to_camel
 
 from tierkeeper.kube.quantity import Amount
 from tierkeeper.kube.resource_names import resource_type
+from tierkeeper.kube.shapes import field_name
 from tierkeeper.policy.fields import (
+    ContainerName,
     Contradiction,
     LabelSelector,
     Moment,
@@ -60,8 +63,7 @@ class ContainerResources(Section):
     max: ResourceList = {}
     max_limit_request_ratio: ResourceList = {}
 
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def require_consistency(self) -> None:
         ascending = {
             "min": self.min,
             "defaultRequest": self.default_request,
@@ -79,7 +81,6 @@ class ContainerResources(Section):
                 raise Contradiction(("maxLimitRequestRatio", resource), "a ratio is at least 1")
         for resource, request in self.default_request.items():
             _require_equal_limit(resource, request, self.default.get(resource))
-        return self
 
 
 def _require_equal_limit(resource: str, request: Amount, limit: Amount | None) -> None:
@@ -93,9 +94,31 @@ def _require_equal_limit(resource: str, request: Amount, limit: Amount | None) -
 class Resources(ContainerResources):
     """Requirements, defaults and bounds per container, under LimitRange's field names."""
 
-    containers: dict[str, ContainerResources] = Field(
+    containers: dict[ContainerName, ContainerResources] = Field(
         {}, description="Fields that are replaced for containers of this name."
     )
+
+    def of_container(self, name: str) -> ContainerResources:
+        override = self.containers[name]
+        replaced = {key: getattr(override, key) for key in override.model_fields_set}
+        return self.model_copy(update=replaced)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        self.require_consistency()
+        for name in self.containers:
+            try:
+                self.of_container(name).require_consistency()
+            except Contradiction as error:
+                raise self._within_container(name, error) from None
+        return self
+
+    def _within_container(self, name: str, error: Contradiction) -> Contradiction:
+        if error.path[0] in map(to_camel, self.containers[name].model_fields_set):
+            return Contradiction(("containers", name, *error.path), str(error))
+        return Contradiction(
+            ("containers", name), f"it inherits {field_name(error.path)}, and {error}"
+        )
 
 
 class Profile(Section):
