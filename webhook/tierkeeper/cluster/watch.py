@@ -4,6 +4,7 @@ import asyncio
 import logging
 import random
 import time
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -12,6 +13,7 @@ import msgspec
 from tierkeeper.cluster.client import Client, Params
 from tierkeeper.cluster.decoding import decoder_for
 from tierkeeper.cluster.errors import ClusterError
+from tierkeeper.kube.api_resource import ApiResource
 from tierkeeper.kube.shapes import Json, mapping, text
 from tierkeeper.state.table import Table
 
@@ -32,12 +34,15 @@ _EVENTS = msgspec.json.Decoder(_Event)
 
 
 class Watch:
-    def __init__(self, client: Client, table: Table[Any], params: Params | None = None) -> None:
+    def __init__(
+        self, client: Client, table: Table[Any], params: Params | None = None, namespace: str = ""
+    ) -> None:
         self.table = table
         self.listed = asyncio.Event()
         self.problem = ""
         self._client = client
         self._params = params or {}
+        self._namespace = namespace
         self._decoder = decoder_for(table.api)
         self._version = ""
         self._lost_at: float | None = time.monotonic()
@@ -74,7 +79,7 @@ class Watch:
         """List once. Old records serve until then, so the table is never emptier than it was."""
         table, version = self.table, ""
         gone = set(table.records)
-        async for page in self._client.pages(table.api, params=self._params):
+        async for page in self._client.pages(table.api, self._namespace, self._params):
             version = page.resource_version
             for item in page.items:
                 gone.discard(table.put(self._decode(item)))
@@ -94,7 +99,7 @@ class Watch:
             "resourceVersion": self._version,
             "timeoutSeconds": random.randint(300, 600),
         }
-        async with self._client.stream(self.table.api.path(), query) as lines:
+        async with self._client.stream(self.table.api.path(self._namespace), query) as lines:
             self._recovered()
             async for line in lines:
                 self._apply(_EVENTS.decode(line))
@@ -139,3 +144,16 @@ class Watch:
 
     def _recovered(self) -> None:
         self._lost_at, self.problem = None, ""
+
+
+def watch_one(
+    client: Client, api: ApiResource, namespace: str, name: str, on_change: Callable[[], None]
+) -> Watch:
+    """RBAC that names an object allows a list or a watch only with this selector."""
+    table = Table(api, lambda obj, _: obj, lambda _old, _new: on_change())
+    return Watch(client, table, {"fieldSelector": f"metadata.name={name}"}, namespace)
+
+
+def still_loading(watches: Iterable[Watch]) -> list[str]:
+    waiting = [watch for watch in watches if not watch.table.known]
+    return [f"{watch.table.api}: {watch.problem or 'loading'}" for watch in waiting]

@@ -1,14 +1,17 @@
 """POST /validate and /mutate. Every pod waits here twice, so this is bare ASGI."""
 
+import asyncio
 import logging
 import re
-import time
+from contextlib import nullcontext
+from time import perf_counter
 
 import msgspec
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tierkeeper.admission.request import Request, Review
 from tierkeeper.server.admitter import Admitter, Route, Unavailable
+from tierkeeper.server.backlog import SMALL_BODY_BYTES, Backlog, Overloaded
 from tierkeeper.server.metrics import Metrics
 from tierkeeper.server.recording import Recorder
 from tierkeeper.server.responses import encode_review
@@ -23,7 +26,9 @@ _REVIEWS = msgspec.json.Decoder(Review)
 _TIMEOUT = re.compile(rb"(?:^|&)timeout=([0-9]{1,2})s")
 _DEFAULT_TIMEOUT_SECONDS = 10
 # The answer must reach the API server before it gives up. It also rounds its timeout up.
-_SHARE_OF_TIMEOUT = 0.7
+_SHARE_FOR_ANSWERING = 0.7
+_SHARE_FOR_QUEUEING = 0.5
+_TOO_LARGE = f"a review may have at most {MAX_BODY_BYTES >> 20} MiB"
 _JSON = b"application/json"
 _TEXT = b"text/plain; charset=utf-8"
 
@@ -36,11 +41,17 @@ class _Rejected(Exception):
 
 class AdmissionApp:
     def __init__(
-        self, admitter: Admitter, metrics: Metrics, recorder: Recorder, fallback: ASGIApp
+        self,
+        admitter: Admitter,
+        metrics: Metrics,
+        recorder: Recorder,
+        backlog: Backlog,
+        fallback: ASGIApp,
     ) -> None:
         self._admitter = admitter
         self._metrics = metrics
         self._recorder = recorder
+        self._backlog = backlog
         self._fallback = fallback
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -48,41 +59,96 @@ class AdmissionApp:
         if route is None:
             await self._fallback(scope, receive, send)
             return
-        started = time.perf_counter()
+        started = perf_counter()
         try:
-            request = _decode(await _read_body(scope, receive))
-            outcome = await self._admitter.admit(route, request, _seconds_to_answer(scope))
-            revision = self._admitter.pipeline.policy.revision
-            answer = encode_review(request, outcome, revision)
-            self._recorder.record(request, outcome, revision)
+            size, patience = _declared_size(scope), _callers_timeout(scope["query_string"])
+            first = await receive()
+            if 0 < size <= SMALL_BODY_BYTES and size == len(first.get("body", b"")):
+                answer = await self._judge(route, first["body"], started, patience)
+            else:
+                answer = await self._judge_long(route, first, receive, size, started, patience)
         except _Rejected as rejected:
             result, status, message = "malformed", rejected.status, str(rejected)
+        except Overloaded as error:
+            result, status, message = "shed", 503, f"Tierkeeper is overloaded: {error}"
         except Unavailable as error:
             result, status, message = "unavailable", 503, f"Tierkeeper is not ready: {error}"
         except Exception as error:
             log.exception("a review could not be judged")
             result, status, message = "error", 500, f"Tierkeeper could not judge this: {error}"
         else:
-            self._metrics.decided(route, outcome, time.perf_counter() - started)
             await _respond(send, 200, _JSON, answer)
             return
-        self._metrics.answered(route, result, time.perf_counter() - started)
+        self._metrics.answered(route, result, perf_counter() - started)
         await _respond(send, status, _TEXT, f"{message}\n".encode(errors="replace"))
 
+    async def _judge(self, route: Route, body: bytes, started: float, patience: int) -> bytes:
+        backlog = self._backlog
+        if backlog.reviews >= backlog.max_reviews:
+            raise Overloaded(f"{backlog.reviews} reviews are waiting")
+        backlog.reviews += 1
+        try:
+            if not backlog.has_turn():
+                await backlog.wait_for_turn(started + patience * _SHARE_FOR_QUEUEING)
+            request = _decode(body)
+            seconds = started + patience * _SHARE_FOR_ANSWERING - perf_counter()
+            outcome = await self._admitter.admit(route, request, seconds)
+        finally:
+            backlog.reviews -= 1
+        revision = self._admitter.pipeline.policy.revision
+        answer = encode_review(request, outcome, revision)
+        self._recorder.record(request, outcome, revision)
+        self._metrics.decided(route, outcome, perf_counter() - started)
+        return answer
 
-async def _read_body(scope: Scope, receive: Receive) -> bytes:
+    async def _judge_long(
+        self,
+        route: Route,
+        message: Message,
+        receive: Receive,
+        size: int,
+        started: float,
+        patience: int,
+    ) -> bytes:
+        """For a body that is large, or comes in pieces."""
+        deadline = started + patience * _SHARE_FOR_QUEUEING
+        is_small = size <= SMALL_BODY_BYTES
+        async with nullcontext() if is_small else self._backlog.room_for(size, deadline):
+            try:
+                async with asyncio.timeout(
+                    started + patience * _SHARE_FOR_ANSWERING - perf_counter()
+                ):
+                    body = await _whole_body(message, receive)
+            except TimeoutError:
+                raise _Rejected(408, "the review did not arrive in time") from None
+            return await self._judge(route, body, started, patience)
+
+
+def _declared_size(scope: Scope) -> int:
+    """A body that comes in chunks may turn out as large as any."""
     if scope["method"] != "POST":
         raise _Rejected(405, "POST an AdmissionReview here")
-    size = next((int(value) for name, value in scope["headers"] if name == b"content-length"), 0)
+    for name, value in scope["headers"]:
+        if name == b"content-length":
+            if (size := int(value)) > MAX_BODY_BYTES:
+                raise _Rejected(413, _TOO_LARGE)
+            return size
+    return MAX_BODY_BYTES
+
+
+async def _whole_body(message: Message, receive: Receive) -> bytes:
     chunks = []
     received = 0
-    while max(size, received) <= MAX_BODY_BYTES:
-        message = await receive()
-        chunks.append(message.get("body", b""))
+    while True:
+        if message["type"] == "http.disconnect":
+            raise _Rejected(400, "the caller left before the review was complete")
+        chunks.append(message["body"])
         received += len(chunks[-1])
-        if not message.get("more_body") and received <= MAX_BODY_BYTES:
+        if received > MAX_BODY_BYTES:
+            raise _Rejected(413, _TOO_LARGE)
+        if not message["more_body"]:
             return b"".join(chunks)
-    raise _Rejected(413, f"a review may have at most {MAX_BODY_BYTES >> 20} MiB")
+        message = await receive()
 
 
 def _decode(body: bytes) -> Request:
@@ -92,9 +158,9 @@ def _decode(body: bytes) -> Request:
         raise _Rejected(400, f"not an admission.k8s.io/v1 AdmissionReview: {error}") from None
 
 
-def _seconds_to_answer(scope: Scope) -> float:
-    match = _TIMEOUT.search(scope["query_string"])
-    return (int(match[1]) if match else _DEFAULT_TIMEOUT_SECONDS) * _SHARE_OF_TIMEOUT
+def _callers_timeout(query: bytes) -> int:
+    match = _TIMEOUT.search(query)
+    return (match and int(match[1])) or _DEFAULT_TIMEOUT_SECONDS
 
 
 async def _respond(send: Send, status: int, content_type: bytes, body: bytes) -> None:

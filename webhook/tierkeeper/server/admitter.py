@@ -9,7 +9,7 @@ from tierkeeper.admission.request import Request
 from tierkeeper.admission.verdict import Verdict
 from tierkeeper.cluster.errors import ClusterError
 from tierkeeper.cluster.live_state import LiveState
-from tierkeeper.cluster.watch import Watch
+from tierkeeper.cluster.watch import Watch, still_loading
 from tierkeeper.server.policy_review import is_policy, refuse_invalid_policy
 from tierkeeper.server.quota_gate import Outcome, QuotaGate
 from tierkeeper.state.table import CacheMiss
@@ -37,11 +37,7 @@ class Admitter:
 
     def not_ready(self) -> list[str]:
         """Why not, if not."""
-        reasons = [
-            f"{watch.table.api}: {watch.problem or 'loading'}"
-            for watch in self.watches
-            if not watch.table.known
-        ]
+        reasons = still_loading(self.watches)
         return reasons or ([] if self.policy_loaded.is_set() else ["there is no valid policy yet"])
 
     async def admit(self, route: Route, request: Request, seconds: float) -> Outcome:

@@ -1,28 +1,72 @@
 """One uvicorn server on a socket of ours, stopped by us and not by signals of its own."""
 
+import asyncio
+import logging
 import socket
 import ssl
-from collections.abc import Generator
+from collections.abc import Collection, Generator
 from contextlib import contextmanager
 
 import uvicorn
+from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+log = logging.getLogger(__name__)
 
 # The API server closes idle connections after 90 s. Closing first would race with its next call.
 KEEP_ALIVE_SECONDS = 120
 _BACKLOG = 2048
+_LAST_ANSWERS_SECONDS = 10
+_GOODBYE_SECONDS = 0.5
+_WRONG_CLIENT = PlainTextResponse(
+    "this client certificate's name is not accepted\n", 403, {"connection": "close"}
+)
 
 
 class ListenError(Exception):
     pass
 
 
+class _Connection(HttpToolsProtocol):
+    client_names: Collection[str] = ()
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        # uvicorn starts this clock only after a first answer.
+        self.timeout_keep_alive_task = self.loop.call_later(
+            self.timeout_keep_alive, self.timeout_keep_alive_handler
+        )
+        if self.client_names:
+            subject = transport.get_extra_info("peercert")["subject"]
+            names = [value for part in subject for key, value in part if key == "commonName"]
+            if len(names) != 1 or names[0] not in self.client_names:
+                log.warning("refused the client %s: its name is not a --client-name", names)
+                self.app = _WRONG_CLIENT
+
+    def shutdown(self) -> None:
+        super().shutdown()
+        if self.transport.is_closing():
+            # TLS would wait for a goodbye from a client that may not be listening.
+            self.loop.call_later(_GOODBYE_SECONDS, self.transport.abort)
+
+
 class Listener(uvicorn.Server):
-    def __init__(self, app: ASGIApp, host: str, port: int, tls: ssl.SSLContext | None) -> None:
+    """After `should_exit` it serves for `drain_seconds` more, closing each connection it uses."""
+
+    def __init__(
+        self,
+        app: ASGIApp,
+        host: str,
+        port: int,
+        tls: ssl.SSLContext | None = None,
+        client_names: Collection[str] = (),
+        drain_seconds: int = 0,
+    ) -> None:
         super().__init__(
             uvicorn.Config(
                 app,
-                http="httptools",
+                http=type("Connection", (_Connection,), {"client_names": client_names}),
                 ws="none",
                 lifespan="off",
                 interface="asgi3",
@@ -32,7 +76,8 @@ class Listener(uvicorn.Server):
                 server_header=False,
                 date_header=False,
                 timeout_keep_alive=KEEP_ALIVE_SECONDS,
-                timeout_graceful_shutdown=10,
+                timeout_lame_duck=drain_seconds,
+                timeout_graceful_shutdown=_LAST_ANSWERS_SECONDS,
                 backlog=_BACKLOG,
                 ssl_context_factory=(lambda _config, _default: tls) if tls else None,
             )

@@ -7,7 +7,7 @@ from tierkeeper.server.responses import Refusal
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 _ROUTES = ("validate", "mutate")
-_RESULTS = ("allowed", "patched", "denied", "refused", "malformed", "unavailable", "error")
+_RESULTS = ("allowed", "patched", "denied", "refused", "malformed", "shed", "unavailable", "error")
 
 
 class Metrics:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import signal
-from collections.abc import Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,16 +14,23 @@ from tierkeeper.cluster.client import Client
 from tierkeeper.cluster.credentials import Credentials
 from tierkeeper.cluster.live_state import LiveState
 from tierkeeper.cluster.reservations import Ledger
+from tierkeeper.cluster.watch import Watch
 from tierkeeper.server.admission_app import AdmissionApp
 from tierkeeper.server.admitter import Admitter
+from tierkeeper.server.backlog import Backlog
+from tierkeeper.server.cert_files import CertFolder, ClientCaFile, warn_of_expiry
+from tierkeeper.server.cert_secret import CertSecret
 from tierkeeper.server.configuration import Configuration, PolicyText
+from tierkeeper.server.health import Health
 from tierkeeper.server.listener import Listener
 from tierkeeper.server.metrics import Metrics
 from tierkeeper.server.policy_status import publish_status
 from tierkeeper.server.quota_gate import QuotaGate
 from tierkeeper.server.recording import Recorder
 from tierkeeper.server.status_app import bare_app, status_app
-from tierkeeper.tls.cert_dir import server_context
+from tierkeeper.tls.cert_dir import make_if_absent
+from tierkeeper.tls.identity import Identity
+from tierkeeper.tls.renewal import Schedule
 
 log = logging.getLogger(__name__)
 
@@ -31,11 +38,22 @@ Chore = Coroutine[Any, Any, None]
 
 
 @dataclass(frozen=True)
+class TlsSettings:
+    cert_dir: Path  # used where there is no Secret
+    cert_secret: str | None
+    schedule: Schedule
+    client_ca: str | None
+    client_names: Collection[str]
+
+
+@dataclass(frozen=True)
 class Settings:
     host: str
     port: int
     status_port: int
-    cert_dir: Path
+    tls: TlsSettings
+    drain_seconds: int
+    max_reviews: int
     reservation_seconds: float
     credentials: Credentials | None  # None: the pipeline's state is all there is
     policy_file: tuple[str, bytes] | None  # its path, and what it held when it was loaded
@@ -45,7 +63,6 @@ class Settings:
 
 
 async def serve(pipeline: Pipeline, settings: Settings) -> None:
-    tls = server_context(settings.cert_dir, settings.host, pipeline.own_namespace)
     async with AsyncExitStack() as stack:
         live = None
         if settings.credentials:
@@ -53,11 +70,22 @@ async def serve(pipeline: Pipeline, settings: Settings) -> None:
             pipeline = replace(pipeline, state=live.state)
         admitter, metrics = Admitter(pipeline, live), Metrics()
         recorder = Recorder(settings.decision_log, live.client if live else None, metrics.registry)
-        reviews = AdmissionApp(admitter, metrics, recorder, bare_app())
-        probes = status_app(admitter.not_ready, metrics.registry)
-        webhook = Listener(reviews, settings.host, settings.port, tls)
-        status = Listener(probes, settings.host, settings.status_port, None)
+        identity, tls_watches, tls_jobs = _set_up_tls(settings, admitter, metrics)
+        backlog = Backlog(settings.max_reviews)
+        health = Health(admitter, identity, tls_watches, backlog)
+        metrics.registry.register(health)
+        webhook = Listener(
+            AdmissionApp(admitter, metrics, recorder, backlog, bare_app()),
+            settings.host,
+            settings.port,
+            identity.context,
+            settings.tls.client_names,
+            settings.drain_seconds,
+        )
+        probes = status_app(health.not_ready, metrics.registry)
+        status = Listener(probes, settings.host, settings.status_port)
         chores = [recorder.run(), *_configuration_chores(admitter, settings, metrics)]
+        chores += [warn_of_expiry(identity), *(job() for job in tls_jobs)]
         if live:
             ledger = Ledger(live.client, pipeline.own_namespace)
             admitter.gate = QuotaGate(
@@ -65,7 +93,28 @@ async def serve(pipeline: Pipeline, settings: Settings) -> None:
             )
             chores += [admitter.gate.run(), *(watch.run() for watch in live.watches.values())]
         log.info("listening on %s, port %d; status on %d", settings.host, webhook.port, status.port)
-        await _run_until_signal([webhook, status], chores)
+        await _run_until_signal(webhook, status, health, chores)
+
+
+def _set_up_tls(
+    settings: Settings, admitter: Admitter, metrics: Metrics
+) -> tuple[Identity, list[Watch], list[Callable[[], Chore]]]:
+    tls, namespace = settings.tls, admitter.pipeline.own_namespace
+    clients = ClientCaFile(tls.client_ca) if tls.client_ca is not None else None
+    identity = clients.identity if clients else Identity()
+    jobs: list[Callable[[], Chore]] = [clients.run] if clients else []
+    if tls.cert_secret and admitter.live:
+        secret = CertSecret(
+            admitter.live.client,
+            namespace,
+            tls.cert_secret,
+            tls.schedule,
+            identity,
+            metrics.registry,
+        )
+        return identity, secret.watches, [*jobs, secret.run, *(w.run for w in secret.watches)]
+    make_if_absent(tls.cert_dir, settings.host, namespace)
+    return identity, [], [*jobs, CertFolder(tls.cert_dir, identity).run]
 
 
 def _configuration_chores(admitter: Admitter, settings: Settings, metrics: Metrics) -> list[Chore]:
@@ -83,17 +132,25 @@ def _configuration_chores(admitter: Admitter, settings: Settings, metrics: Metri
     return chores
 
 
-async def _run_until_signal(listeners: list[Listener], chores: list[Chore]) -> None:
+async def _run_until_signal(
+    webhook: Listener, status: Listener, health: Health, chores: list[Chore]
+) -> None:
     """A chore that crashes ends the process: a dead watch would give wrong answers for ever."""
-    stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with asyncio.TaskGroup() as group:
-        background = [group.create_task(chore) for chore in chores]
-        serving = [group.create_task(listener.listen()) for listener in listeners]
-        await stop.wait()
-        for listener in listeners:
-            listener.should_exit = True
-        await asyncio.wait(serving)
+        background = [group.create_task(chore) for chore in (*chores, status.listen())]
+        serving = group.create_task(webhook.listen())
+
+        def on_signal(number: int) -> None:
+            if number == signal.SIGINT or health.draining:
+                serving.cancel()
+            else:
+                log.info("draining for %d s", webhook.config.timeout_lame_duck)
+                health.draining = webhook.should_exit = True
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
+        # Watches and certificates stay current until the last review has its answer.
+        await asyncio.wait([serving])
         for task in background:
             task.cancel()
+    log.info("stopped")

@@ -2,26 +2,20 @@
 
 import fcntl
 import os
-import ssl
 from pathlib import Path
 
 from tierkeeper.files.errors import InputError
-from tierkeeper.tls.issuing import CA_LIFETIME, new_ca, new_leaf
+from tierkeeper.tls.issuing import CA_LIFETIME, new_ca, new_leaf, service_hosts
 
 
-def server_context(folder: Path, host: str, namespace: str) -> ssl.SSLContext:
-    certificate, key = folder / "tls.crt", folder / "tls.key"
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+def make_if_absent(folder: Path, host: str, namespace: str) -> None:
     try:
-        if not (certificate.exists() and key.exists()):
-            _create(folder, ["localhost", "127.0.0.1", "::1", host, f"tierkeeper.{namespace}.svc"])
-        context.load_cert_chain(certificate, key, password="")
-    except ssl.SSLError as error:
-        cause = f"not a PEM certificate with its unencrypted key in tls.key ({error.reason})"
-        raise InputError(str(certificate), cause) from error
+        if not ((folder / "tls.crt").exists() and (folder / "tls.key").exists()):
+            _create(folder, [*service_hosts(namespace), host])
+    except FileExistsError as error:
+        raise InputError(str(folder), "it is not a folder") from error
     except OSError as error:
         raise InputError(str(error.filename or folder), str(error.strerror)) from error
-    return context
 
 
 def _create(folder: Path, hosts: list[str]) -> None:

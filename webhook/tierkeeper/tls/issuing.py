@@ -12,7 +12,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 CA_LIFETIME = timedelta(days=3650)
 LEAF_LIFETIME = timedelta(days=365)
-_CLOCK_SKEW = timedelta(hours=1)
+CLOCK_SKEW = timedelta(hours=1)
 
 
 class KeyPair(NamedTuple):
@@ -52,6 +52,11 @@ def new_leaf(ca: KeyPair, hosts: Iterable[str], lifetime: timedelta = LEAF_LIFET
     return KeyPair(builder.sign(ca.key, hashes.SHA256()), key)
 
 
+def service_hosts(namespace: str) -> list[str]:
+    service = f"tierkeeper.{namespace}.svc"
+    return [service, f"{service}.cluster.local", "localhost", "127.0.0.1", "::1"]
+
+
 def _builder(
     subject: x509.Name, key: ec.EllipticCurvePrivateKey, lifetime: timedelta, is_ca: bool
 ) -> x509.CertificateBuilder:
@@ -72,7 +77,7 @@ def _builder(
         .subject_name(subject)
         .public_key(key.public_key())
         .serial_number(x509.random_serial_number())
-        .not_valid_before(now - _CLOCK_SKEW)
+        .not_valid_before(now - CLOCK_SKEW)
         .not_valid_after(now + lifetime)
         .add_extension(x509.BasicConstraints(ca=is_ca, path_length=0 if is_ca else None), True)
         .add_extension(usage, True)

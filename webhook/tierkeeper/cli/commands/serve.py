@@ -1,5 +1,7 @@
 """`tierkeeper serve`."""
 
+import re
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +9,9 @@ import typer
 
 from tierkeeper.cli import options
 from tierkeeper.cli.exits import fail
+
+_DAY_SECONDS = 86400
+_SHORTEST_DAYS, _LONGEST_DAYS = 0.0001, 36500
 
 
 def command(
@@ -24,8 +29,45 @@ def command(
         int, typer.Option(min=0, max=65535, help="HTTP: /healthz, /readyz and /metrics.")
     ] = 8080,
     cert_dir: Annotated[
-        Path, typer.Option(help="Holds tls.crt, tls.key and ca.crt, which are made if absent.")
-    ] = Path("certs"),
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Holds tls.crt, tls.key and ca.crt, which are made if absent and reloaded when"
+            " they change.  [default: certs]",
+        ),
+    ] = None,
+    cert_secret: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Manage certificates in this Secret in --own-namespace, and inject caBundle.",
+        ),
+    ] = None,
+    cert_days: Annotated[
+        float, typer.Option(help="With --cert-secret: the lifetime of a serving certificate.")
+    ] = 365,
+    ca_days: Annotated[
+        float, typer.Option(help="With --cert-secret: the lifetime of a CA.")
+    ] = 3650,
+    ca_overlap_seconds: Annotated[
+        int, typer.Option(min=1, help="With --cert-secret: how long a replaced CA stays trusted.")
+    ] = 3600,
+    client_ca: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Accept only clients with a certificate from this CA."),
+    ] = None,
+    client_name: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="With --client-ca: accept only this common name. Repeatable."
+        ),
+    ] = None,
+    drain_seconds: Annotated[
+        int, typer.Option(min=0, help="How long to keep answering after SIGTERM.")
+    ] = 5,
+    max_reviews: Annotated[
+        int, typer.Option(min=1, help="How many reviews may wait at once. More get a 503.")
+    ] = 1024,
     own_namespace: options.OwnNamespace = options.OWN_NAMESPACE,
     decision_log: Annotated[
         Path | None,
@@ -50,6 +92,13 @@ def command(
     ] = 40,
 ) -> None:
     """Run the admission webhook."""
+    if cert_secret is not None:
+        _check_cert_secret(cert_secret, cert_days, ca_days, ca_overlap_seconds)
+        if cert_dir or state:
+            fail(f"--cert-secret cannot be used with {'--cert-dir' if cert_dir else '--state'}")
+    if client_name and client_ca is None:
+        fail("--client-name needs --client-ca")
+
     import uvloop
 
     from tierkeeper.admission.pipeline import Pipeline
@@ -57,6 +106,8 @@ def command(
     from tierkeeper.server import service
     from tierkeeper.server.listener import ListenError
     from tierkeeper.server.logs import configure_logging
+    from tierkeeper.tls.issuing import service_hosts
+    from tierkeeper.tls.renewal import Schedule
 
     configure_logging()
     # The server watches the cluster itself, so only files are loaded here.
@@ -74,11 +125,19 @@ def command(
     pipeline = Pipeline(
         first_policy, sources.rulebook, fixed_state, own_namespace, has_backstop=backstop
     )
+    schedule = Schedule(service_hosts(own_namespace))
+    if cert_secret:
+        lifetimes = timedelta(days=cert_days), timedelta(days=ca_days)
+        schedule = Schedule(schedule.hosts, *lifetimes, ca_overlap_seconds)
     settings = service.Settings(
         host=host,
         port=port,
         status_port=status_port,
-        cert_dir=cert_dir,
+        tls=service.TlsSettings(
+            cert_dir or Path("certs"), cert_secret, schedule, client_ca, client_name or ()
+        ),
+        drain_seconds=drain_seconds,
+        max_reviews=max_reviews,
         reservation_seconds=reservation_seconds,
         credentials=None if state else sources.credentials,
         policy_file=(policy, sources.policy_bytes) if policy else None,
@@ -90,3 +149,14 @@ def command(
         uvloop.run(service.serve(pipeline, settings))
     except ListenError as error:
         fail(str(error))
+
+
+def _check_cert_secret(name: str, cert_days: float, ca_days: float, overlap_seconds: int) -> None:
+    if not re.fullmatch(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?", name):
+        fail(f"--cert-secret: {name!r} is not the name of a Secret")
+    for flag, days in (("--cert-days", cert_days), ("--ca-days", ca_days)):
+        if not _SHORTEST_DAYS <= days <= _LONGEST_DAYS:
+            fail(f"{flag} must be between {_SHORTEST_DAYS} and {_LONGEST_DAYS}")
+    # A roll starts with a third of the lifetime left, and waits twice.
+    if ca_days * _DAY_SECONDS < 6 * overlap_seconds:
+        fail("--ca-days must be at least six times --ca-overlap-seconds, to leave time for a roll")
