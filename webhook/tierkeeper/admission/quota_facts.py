@@ -54,7 +54,7 @@ class QuotaMeasurer:
             "tree": tree.tree_id(quota),
             "relatives": [
                 *({"name": parent.name, "tree": tree.tree_id(parent)} for parent in parents),
-                *({"name": child.name, "tree": child.tree} for child in children if child.tree),
+                *({"name": heir.name, "tree": heir.tree} for heir in self._with_tree_ids(children)),
             ],
         }
         if quota.is_parent is not None:
@@ -95,6 +95,16 @@ class QuotaMeasurer:
         """Those that were there already. A child that arrives answers for itself."""
         earlier = {child.key for child in self.before.children(quota)}
         return [child for child in self.after.children(quota) if child.key in earlier]
+
+    def _with_tree_ids(self, children: list[Quota]) -> list[Quota]:
+        """The nearest descendants that name their tree. Those in between inherit it."""
+        reached, seen = list(children), {child.key for child in children}
+        for quota in reached:
+            if quota.is_parent and not quota.tree:
+                fresh = [child for child in self._standing_children(quota) if child.key not in seen]
+                reached += fresh
+                seen.update(child.key for child in fresh)
+        return [quota for quota in reached if quota.tree]
 
     def _rivals(self, quota: Quota) -> dict[str, list[str]]:
         rivals = {}

@@ -107,6 +107,17 @@ class QuotaJudge:
             or (new.parent, new.states_capacity) != (old.parent, old.states_capacity)
         )
 
+    def covers_less(self, write: QuotaWrite) -> bool:
+        """Whether a parent withdraws something that a child could take at the same moment."""
+        new, old = self._versions(write)
+        if old is None or not old.is_parent:
+            return False
+        return (
+            new is None
+            or (new.is_parent, new.tree) != (old.is_parent, old.tree)
+            or any(new.promised(resource) < old.promised(resource) for resource in old.min)
+        )
+
     def _old(self, write: QuotaWrite) -> QuotaRecord | None:
         return write.old or self._stored.get(write.key)
 

@@ -10,7 +10,7 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NoReturn
@@ -25,6 +25,7 @@ from tierkeeper.cluster.live_state import LiveState
 from tierkeeper.cluster.reservations import Ledger, Reservation
 from tierkeeper.quota.model import RESOURCE, QuotaKey
 from tierkeeper.quota.record import QuotaRecord
+from tierkeeper.rego.errors import EngineError
 from tierkeeper.server.responses import Refusal
 
 log = logging.getLogger(__name__)
@@ -33,8 +34,11 @@ log = logging.getLogger(__name__)
 _PATIENCE_SECONDS = 2.0
 _RETRY_SECONDS = 0.05
 _FIRST_TIDY_SECONDS = 0.25
+# Replicas share one identity, so what is forbidden or missing for one is so for all.
+_SAME_FOR_ALL_REPLICAS = (403, 404)
 
 Outcome = Verdict | Refusal
+_Stored = Mapping[QuotaKey, QuotaRecord]
 
 
 @dataclass(eq=False)
@@ -43,6 +47,10 @@ class _Ticket:
     dry_run: bool
     patient_until: float
     outcome: asyncio.Future[Outcome]
+
+    @property
+    def is_patient(self) -> bool:
+        return time.monotonic() < self.patient_until
 
 
 class QuotaGate:
@@ -90,6 +98,7 @@ class QuotaGate:
             try:
                 await self._round(batch)
             except Exception as error:
+                log.exception("a round of quota writes failed")
                 for ticket in batch:
                     if not ticket.outcome.done():
                         ticket.outcome.set_exception(error)
@@ -99,6 +108,7 @@ class QuotaGate:
 
     async def _round(self, batch: list[_Ticket]) -> None:
         now, stored = time.time(), self._pipeline().state.quota_records()
+        standing: list[Reservation] = []
         try:
             try:
                 snapshot = await self._ledger.read()
@@ -114,45 +124,58 @@ class QuotaGate:
                 self._ledger_has_entries = False
         except ClusterError as error:
             log.warning("cannot reserve in %s: %s", self._ledger, error)
-            cause = f"{self._ledger}: {error}"
-            outcomes = {t: self._unreserved(t.write, stored, cause) for t in batch}
+            cause, for_all = f"{self._ledger}: {error}", error.status in _SAME_FOR_ALL_REPLICAS
+            # Just after a CRD is installed, for one, the API server answers a list with 429.
+            may_pass = error.status == 429 or error.status >= 500
+            outcomes = {
+                ticket: self._unreserved(ticket.write, stored, cause, standing, for_all)
+                for ticket in batch
+                if not (may_pass and ticket.is_patient)
+            }
         for ticket, outcome in outcomes.items():
             if not ticket.outcome.done():
                 ticket.outcome.set_result(outcome)
 
     async def _decide(
-        self,
-        batch: list[_Ticket],
-        stored: Mapping[QuotaKey, QuotaRecord],
-        standing: list[Reservation],
+        self, batch: list[_Ticket], stored: _Stored, standing: list[Reservation]
     ) -> tuple[dict[_Ticket, Outcome], list[Reservation]]:
         """Tickets that should wait for another round get no outcome."""
-        pipeline = self._pipeline()
-        in_flight = [
-            QuotaWrite(entry.key, QuotaRecord(entry.proposed) if entry.proposed else None, None)
-            for entry in standing
-        ]
+        pipeline, in_flight = self._pipeline(), _writes_of(standing)
         outcomes: dict[_Ticket, Outcome] = {}
         granted = []
         for ticket in batch:
-            write = ticket.write
             await asyncio.sleep(0)
-            if write.old is None and write.key in stored:
-                # Saying so ourselves spares a reservation that no write would ever settle.
-                problem = f'{RESOURCE}.{write.key.group} "{write.key.name}" already exists'
-                outcomes[ticket] = Refusal(409, "AlreadyExists", problem)
+            if ticket.outcome.done():
                 continue
-            verdict = pipeline.quota_judge([write], stored, in_flight).verdict(write)
-            if verdict.allowed:
-                if not ticket.dry_run and _enforces_quotas(pipeline):
-                    granted.append(self._reservation(write))
-                    in_flight.append(write)
-            elif in_flight and verdict != pipeline.quota_judge([write], stored).verdict(write):
-                if time.monotonic() < ticket.patient_until:
-                    continue
-                verdict = self._counting_reservations(verdict)
-            outcomes[ticket] = verdict
+            try:
+                outcome = self._judge(pipeline, ticket, stored, in_flight)
+            except EngineError as error:
+                # A rule that fails on one quota must not fail the others of its round.
+                ticket.outcome.set_exception(error)
+                continue
+            if outcome is not None:
+                outcomes[ticket] = outcome
+            passes = isinstance(outcome, Verdict) and outcome.allowed
+            if passes and not ticket.dry_run and _enforces_quotas(pipeline):
+                granted.append(self._reservation(ticket.write))
+                in_flight.append(ticket.write)
         return outcomes, granted
+
+    def _judge(
+        self, pipeline: Pipeline, ticket: _Ticket, stored: _Stored, in_flight: list[QuotaWrite]
+    ) -> Outcome | None:
+        write = ticket.write
+        if write.old is None and write.key in stored:
+            # Saying so ourselves spares a reservation that no write would ever settle.
+            problem = f'{RESOURCE}.{write.key.group} "{write.key.name}" already exists'
+            return Refusal(409, "AlreadyExists", problem)
+        verdict = pipeline.quota_judge([write], stored, in_flight).verdict(write)
+        if verdict.allowed or not in_flight:
+            return verdict
+        alone = pipeline.quota_judge([write], stored).verdict(write)
+        if verdict != alone and ticket.is_patient:
+            return None
+        return self._counting_reservations(verdict) if alone.allowed else alone
 
     def _reservation(self, write: QuotaWrite) -> Reservation:
         subject = write.old or write.new
@@ -178,14 +201,31 @@ class QuotaGate:
         return replace(verdict, findings=findings)
 
     def _unreserved(
-        self, write: QuotaWrite, stored: Mapping[QuotaKey, QuotaRecord], cause: str
+        self,
+        write: QuotaWrite,
+        stored: _Stored,
+        cause: str,
+        standing: Sequence[Reservation] = (),
+        for_all: bool = False,
     ) -> Outcome:
-        """Without a reservation, only a write that claims nothing more can pass."""
+        """Without a reservation, only a write that no other write can collide with may pass.
+
+        A parent may still shrink if the fault is one `for_all` replicas: then no child can grow.
+        """
         pipeline = self._pipeline()
-        if pipeline.quota_judge([write], {}).claims_more(write) and _enforces_quotas(pipeline):
-            problem = f"this quota cannot be reserved right now ({cause}); retry in a moment"
+        judge = pipeline.quota_judge([write], stored, _writes_of(standing))
+        collides = judge.claims_more(write) or (judge.covers_less(write) and not for_all)
+        if collides and _enforces_quotas(pipeline):
+            problem = f"this change cannot be reserved right now ({cause}); retry in a moment"
             return Refusal(503, "ServiceUnavailable", problem)
-        return pipeline.quota_judge([write], stored).verdict(write)
+        return judge.verdict(write)
+
+
+def _writes_of(reservations: Sequence[Reservation]) -> list[QuotaWrite]:
+    return [
+        QuotaWrite(entry.key, QuotaRecord(entry.proposed) if entry.proposed else None, None)
+        for entry in reservations
+    ]
 
 
 def _enforces_quotas(pipeline: Pipeline) -> bool:
