@@ -1,18 +1,35 @@
 """Predict the cluster's verdict on manifests. They are context for each other, in any order."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple, cast
 
+import msgspec
 from msgspec.structs import replace
 
 from tierkeeper.admission.pipeline import Pipeline
 from tierkeeper.admission.request import GroupVersionKind, Request, UserInfo
 from tierkeeper.admission.verdict import NotChecked, Verdict
+from tierkeeper.kube.custom_workloads import likely_templates
 from tierkeeper.kube.scopes import is_namespaced
-from tierkeeper.kube.selector import NAMESPACE_NAME_LABEL
+from tierkeeper.kube.selector import NAMESPACE_NAME_LABEL, Selector
 from tierkeeper.kube.shapes import Json, api_group, mapping, text
-from tierkeeper.policy.contract import Profile
+from tierkeeper.policy.contract import NO_PROFILE, Policy, Profile
 from tierkeeper.policy.modes import weakest
+from tierkeeper.quota.dialects import is_quota
+from tierkeeper.quota.model import KIND as QUOTA_KIND
+
+# Besides workloads and quotas. An update of one of these is judged against its stored version.
+_COMPARED_KINDS = {
+    ("", "Namespace"),
+    ("", "Pod"),
+    ("", "ResourceQuota"),
+    ("policy", "PodDisruptionBudget"),
+    ("scheduling.k8s.io", "PriorityClass"),
+    ("tierkeeper.dev", "CapacityPolicy"),
+}
+_QUOTA_SUM_RULES = ("quota-min-max", "quota-children-min", "quota-cluster-min")
 
 
 class Identity(NamedTuple):
@@ -28,6 +45,16 @@ def identity(obj: Json, default_namespace: str) -> Identity:
     return Identity(
         group, kind, namespace if is_namespaced(group, kind) else "", text(metadata, "name")
     )
+
+
+def is_judged(policy: Policy, group: str, kind: str) -> bool:
+    key = group, kind
+    return key in _COMPARED_KINDS or key in policy.workloads or is_quota(group, kind)
+
+
+def needs_capacity(group: str, kind: str) -> bool:
+    """Whether the verdict on such an object depends on the cluster's nodes or pods."""
+    return is_quota(group, kind) or (group, kind) == ("scheduling.k8s.io", "PriorityClass")
 
 
 def manifest_request(obj: Json, known_as: Identity, old: Json | None, user: UserInfo) -> Request:
@@ -65,13 +92,80 @@ def predict(pipeline: Pipeline, requests: Sequence[Request]) -> Iterator[Verdict
             yield pipeline.quota_judge(list(others), stored).verdict(write)
 
 
+def replay(pipeline: Pipeline, request: Request) -> Verdict:
+    """A saved review, sent to /mutate and then to /validate. It changes no state."""
+    if not pipeline.carries_pods(request):
+        return _with_blind_spots(pipeline, request, pipeline.validate(request))
+
+    def judge(profile: Profile | None) -> Verdict:
+        policy = _with_only(pipeline.policy, profile) if profile else pipeline.policy
+        webhook = dataclasses.replace(pipeline, policy=policy)
+        mutation = webhook.mutate(request)
+        verdict = webhook.validate(replace(request, object=_patched(request, mutation.patch)))
+        verdict.patch = mutation.patch
+        verdict.defaults += mutation.defaults
+        verdict.skipped_defaults += mutation.skipped_defaults
+        return verdict
+
+    return _under_any_profile(pipeline, request.namespace, judge)
+
+
+@lru_cache(maxsize=256)
+def _with_only(policy: Policy, profile: Profile) -> Policy:
+    matching = dataclasses.replace(profile, selector=Selector())
+    return dataclasses.replace(policy, profiles=() if profile is NO_PROFILE else (matching,))
+
+
+def _patched(request: Request, patch: list[Json]) -> Json | None:
+    """Our patches only set and remove the keys of maps."""
+    obj: Any = msgspec.to_builtins(request.object) if patch else request.object
+    for operation in patch:
+        pointer = operation["path"].split("/")[1:]
+        *steps, key = (step.replace("~1", "/").replace("~0", "~") for step in pointer)
+        node = obj
+        for step in steps:
+            node = node[int(step) if isinstance(node, list) else step]
+        if operation["op"] == "remove":
+            del node[key]
+        else:
+            node[key] = msgspec.to_builtins(operation["value"])
+    return cast(Json | None, obj)
+
+
 def _predict_pods(pipeline: Pipeline, request: Request) -> Verdict:
-    profiles = pipeline.policy.terms(request.namespace).profiles
-    if len(profiles) == 1 or pipeline.state.namespace(request.namespace):
-        return pipeline.judge_pods(request, predict=True)
-    possible = _possible_profiles(profiles, request.namespace)
-    verdicts = [pipeline.judge_pods(request, True, assume=profile) for profile in possible]
-    return _what_all_agree_on(verdicts, request.namespace)
+    if not pipeline.carries_pods(request):
+        return _with_blind_spots(pipeline, request, Verdict())
+    return _under_any_profile(
+        pipeline, request.namespace, lambda profile: pipeline.judge_pods(request, True, profile)
+    )
+
+
+def _with_blind_spots(pipeline: Pipeline, request: Request, verdict: Verdict) -> Verdict:
+    """Custom resources that the webhook lets through, though their author may expect a check."""
+    group, kind, policy = request.kind.group, request.kind.kind, pipeline.policy
+    if is_judged(policy, group, kind):
+        return verdict
+    if kind == QUOTA_KIND:
+        reason = f'the ElasticQuotas of API group "{group}" are in no known dialect'
+        verdict.not_checked += [NotChecked(rule, reason) for rule in _QUOTA_SUM_RULES]
+    elif "." in group and not policy.terms(request.namespace).exempt:
+        for path in sorted({*likely_templates((request.object or {}).get("spec"), ("spec",))}):
+            reason = (
+                f"{kind}.{group} seems to hold a pod template at {path};"
+                " list it under `workloads` in the policy"
+            )
+            verdict.not_checked.append(NotChecked("requests-required", reason))
+    return verdict
+
+
+def _under_any_profile(
+    pipeline: Pipeline, namespace: str, judge: Callable[[Profile | None], Verdict]
+) -> Verdict:
+    profiles = pipeline.policy.terms(namespace).profiles
+    if len(profiles) == 1 or pipeline.state.namespace(namespace):
+        return judge(None)
+    verdicts = [judge(profile) for profile in _possible_profiles(profiles, namespace)]
+    return _what_all_agree_on(verdicts, namespace)
 
 
 def _possible_profiles(profiles: Iterable[Profile], namespace: str) -> Iterator[Profile]:

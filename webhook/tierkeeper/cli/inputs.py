@@ -10,13 +10,16 @@ from tierkeeper.kube.decodable import undecodable
 from tierkeeper.kube.pod import Malformed, read_resources
 from tierkeeper.kube.shapes import field_name, mapping
 from tierkeeper.policy.contract import Policy, no_policy
-from tierkeeper.rego.bundle import Rule
+from tierkeeper.rego.bundle import Rule, built_in_bundle, read_bundle
+from tierkeeper.rego.errors import BundleError
 from tierkeeper.state.cluster_state import ClusterState
 
 
-def read_objects(paths: Sequence[str], on_file: Callable[[str], None] | None = None) -> Inputs:
+def read_objects(
+    paths: Sequence[str], on_document: Callable[[], None] | None = None, skip_others: bool = False
+) -> Inputs:
     """Objects that the API server could not decode become errors."""
-    inputs = read_manifests(paths, on_file=on_file)
+    inputs = read_manifests(paths, on_document=on_document, skip_others=skip_others)
     usable = []
     for document in inputs.manifests:
         problems = undecodable(document.value)
@@ -46,6 +49,17 @@ def state_from(documents: Sequence[Document], namespace: str = "default") -> Clu
     state.load((document.value for document in documents), namespace)
     state.lists_all_classes = state.classes.known
     return state
+
+
+def read_rules(bundle_files: Sequence[str]) -> dict[str, Rule]:
+    """The METADATA alone: no engine is started, so a bundle for an OPA server will do too."""
+    rules = dict(built_in_bundle().rules)
+    for file in bundle_files:
+        try:
+            rules |= read_bundle(read_bytes(file)).rules
+        except BundleError as error:
+            raise BundleError(f"{file}: {error}") from error
+    return rules
 
 
 def load_policy(path: str | None, rules: Mapping[str, Rule], data: bytes | None = None) -> Policy:

@@ -3,7 +3,7 @@
 import gc
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from operator import indexOf
@@ -106,7 +106,9 @@ def read_documents(data: bytes, file: str) -> list[Document]:
     return documents
 
 
-def parse_source(source: Source) -> tuple[list[Document], list[InputError]]:
+def parse_source(
+    source: Source, on_document: Callable[[], None] | None = None
+) -> tuple[list[Document], list[InputError]]:
     """The documents that can be read, and an error for each of the others."""
     documents: list[Document] = []
     errors: list[InputError] = []
@@ -114,6 +116,8 @@ def parse_source(source: Source) -> tuple[list[Document], list[InputError]]:
     with _collector_paused():
         for offset, text in split_sections(source.text):
             for result in _read_section(text, builder):
+                if on_document:
+                    on_document()
                 if isinstance(result, Parsed):
                     if result.value is not None:
                         documents.append(Document(source, offset, result))

@@ -12,9 +12,10 @@ from tierkeeper.files.errors import InputError
 from tierkeeper.files.objects import objects_in
 from tierkeeper.files.source import Source, printable_name, read_stream
 
-__all__ = ["STDIN_NAME", "Inputs", "Skipped", "read_manifests"]
+__all__ = ["EMPTY", "STDIN_NAME", "Inputs", "Skipped", "read_manifests"]
 
 STDIN_NAME = "<stdin>"
+EMPTY = "empty: it holds no documents"
 
 
 @dataclass
@@ -29,8 +30,13 @@ def read_manifests(
     stdin: BinaryIO | None = None,
     *,
     on_file: Callable[[str], None] | None = None,
+    on_document: Callable[[], None] | None = None,
+    skip_others: bool = False,
 ) -> Inputs:
-    """Bad input never raises: every file read adds to at least one of the three lists."""
+    """Bad input never raises: every file read adds to at least one of the three lists.
+
+    With `skip_others`, a named file that is no manifest is skipped as it is in a folder.
+    """
     inputs = Inputs()
     for found in discover(paths):
         if isinstance(found, Skipped):
@@ -40,8 +46,10 @@ def read_manifests(
         else:
             if on_file:
                 on_file(STDIN_NAME if found.path == STDIN else printable_name(found.path))
+            if skip_others and found.path != STDIN:
+                found = found._replace(named=False)
             try:
-                _add_file(inputs, found, _load(found.path, stdin))
+                _add_file(inputs, found, _load(found.path, stdin), on_document)
             except InputError as error:
                 inputs.errors.append(error.with_traceback(None))
     return inputs
@@ -55,11 +63,13 @@ def _load(path: str, stdin: BinaryIO | None) -> Source:
     return Source(read_stream(stdin or sys.stdin.buffer, STDIN_NAME), STDIN_NAME)
 
 
-def _add_file(inputs: Inputs, found: Found, source: Source) -> None:
+def _add_file(
+    inputs: Inputs, found: Found, source: Source, on_document: Callable[[], None] | None
+) -> None:
     if not found.named and other_files.is_chart_template(found.path, source):
         inputs.skipped.append(Skipped(source.file, other_files.HELM_TEMPLATE))
         return
-    documents, errors = parse_source(source)
+    documents, errors = parse_source(source, on_document)
     if not found.named and (reason := other_files.reason_to_skip(source, documents, errors)):
         inputs.skipped.append(Skipped(source.file, reason))
         return
@@ -75,7 +85,7 @@ def _add_file(inputs: Inputs, found: Found, source: Source) -> None:
             else:
                 errors.append(result)
     if not manifests and not errors:
-        reason = "the List has no items" if documents else "empty: it holds no documents"
+        reason = "the List has no items" if documents else EMPTY
         inputs.skipped.append(Skipped(source.file, reason))
     inputs.manifests += manifests
     inputs.errors += sorted(errors, key=lambda error: error.line or 0)

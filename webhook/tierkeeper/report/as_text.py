@@ -24,15 +24,19 @@ def _lines(report: Report, view: View) -> Iterator[str]:
             yield paint(section.title, "bold")
             yield from (f"  {line}" for line in table_lines(section.columns, section.rows))
             yield ""
+    yield from footnotes(report, paint)
+    yield paint(
+        report.summary_line, "red" if report.errors or fails(report, view.fail_on) else "green"
+    )
+
+
+def footnotes(report: Report, paint: Painter) -> Iterator[str]:
     for skipped in report.skipped:
         yield paint(f"skipped: {skipped.file}: {skipped.reason}", "dim")
     for entry in report.not_checked:
         yield f"{paint('not checked:', 'blue')} {paint(f'[{entry.rule}] {entry.reason}')}"
     for error in report.errors:
         yield f"{paint('error:', 'red')} {paint(str(error))}"
-    yield paint(
-        report.summary_line, "red" if report.errors or fails(report, view.fail_on) else "green"
-    )
 
 
 def result_lines(report: Report, result: Result, view: View) -> Iterator[str]:

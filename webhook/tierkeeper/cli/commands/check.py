@@ -1,13 +1,14 @@
 """`tierkeeper check`."""
 
+import gc
 import sys
 from typing import Annotated
 
 import typer
 
-from tierkeeper.cli import options
-from tierkeeper.cli.exits import DENIED, UNUSABLE, complain
-from tierkeeper.report.formats import Output, render
+from tierkeeper.cli import dry_run_options, options
+from tierkeeper.cli.exits import DENIED, UNUSABLE
+from tierkeeper.report.formats import FailOn, Output, fails, render
 
 
 def command(
@@ -16,55 +17,57 @@ def command(
     ],
     policy: options.PolicyFile = None,
     state: options.StatePaths = None,
+    cluster: dry_run_options.Cluster = False,
+    namespace: options.Namespace = None,
+    output: Annotated[Output, typer.Option("--output", "-o", help="The format.")] = Output.text,
+    fail_on: Annotated[
+        list[FailOn] | None, typer.Option("--fail-on", help="Exit 1 on these too. Repeatable.")
+    ] = None,
+    show_defaults: Annotated[
+        bool, typer.Option("--show-defaults", help="Show what would be injected into pods.")
+    ] = False,
+    user: Annotated[
+        str | None, typer.Option("--as", metavar="USER", help="Who would apply the manifests.")
+    ] = None,
+    groups: Annotated[
+        list[str] | None,
+        typer.Option("--as-group", metavar="GROUP", help="A group of that user. Repeatable."),
+    ] = None,
+    skip_other_files: Annotated[
+        bool,
+        typer.Option(
+            "--skip-other-files",
+            help="Skip named files that are no manifests, and pass if none is left. For git hooks.",
+        ),
+    ] = False,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
     bundle: options.Bundles = None,
     opa_url: options.OpaUrl = None,
-    namespace: options.Namespace = None,
-    output: Annotated[Output, typer.Option("--output", "-o")] = Output.text,
     own_namespace: options.OwnNamespace = options.OWN_NAMESPACE,
 ) -> None:
     """Give manifests the verdict that the cluster would."""
-    from tierkeeper.admission.dry_run import identity, manifest_request, predict
-    from tierkeeper.admission.request import UserInfo
-    from tierkeeper.cli import inputs
+    dry_run_options.require_one_source(cluster, state, kubeconfig, context)
+    # Nearly all that a run makes lives until it ends, so collecting often only costs time.
+    gc.set_threshold(100_000, 50, 50)
+    from tierkeeper.admission.applying import impersonated
+    from tierkeeper.cli.checking import check
     from tierkeeper.cli.sources import Sources
-    from tierkeeper.report.model import Report, Result
+    from tierkeeper.report.colour import wants_colour
 
     sources = Sources(
         policy_file=policy,
         state_paths=state,
+        live=cluster,
+        kubeconfig=kubeconfig,
+        context=context,
         bundle_files=bundle,
         opa_url=opa_url,
         namespace=namespace,
         own_namespace=own_namespace,
     )
-    namespace, stored = sources.default_namespace, sources.state_documents
-    pipeline = sources.new_pipeline()
-    given = inputs.read_objects(paths)
-    existing = {identity(document.value, namespace): document.value for document in stored}
-    requests = []
-    for document in given.manifests:
-        known_as = identity(document.value, namespace)
-        old = existing.get(known_as) if known_as.name else None
-        requests.append(manifest_request(document.value, known_as, old, UserInfo()))
-    report = Report(errors=given.errors, skipped=given.skipped, rules=pipeline.rulebook.rules)
-    for document, request, verdict in zip(
-        given.manifests, requests, predict(pipeline, requests), strict=True
-    ):
-        report.results.append(
-            Result(
-                document.value["apiVersion"],
-                request.kind.kind,
-                request.namespace,
-                request.object_name,
-                verdict,
-                document,
-            )
-        )
-    sys.stdout.write(render(report, output))
-    for error in report.errors:
-        complain(str(error))
-    if not report.results and not report.errors:
-        complain("the input holds no Kubernetes objects")
-    if report.errors or not report.results:
-        raise typer.Exit(UNUSABLE)
-    raise typer.Exit(DENIED if report.summary["denied"] else 0)
+    report = check(sources, paths, impersonated(user, groups or ()), skip_other_files)
+    colour, fail_on = wants_colour(sys.stdout), fail_on or []
+    rendered = render(report, output, colour=colour, show_defaults=show_defaults, fail_on=fail_on)
+    dry_run_options.show(rendered, report.errors, output is Output.text)
+    raise typer.Exit(UNUSABLE if report.errors else DENIED if fails(report, fail_on) else 0)

@@ -1,0 +1,31 @@
+"""Flags and output that `check` and `policy diff` share."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from tierkeeper.cli.exits import complain, fail
+from tierkeeper.files.errors import InputError
+
+Cluster = Annotated[
+    bool, typer.Option("--cluster", help="Take the context from the live cluster. It only reads.")
+]
+
+
+def require_one_source(cluster: bool, state: object, *cluster_flags: str | None) -> None:
+    if cluster and state:
+        fail("give either --cluster or --state")
+    if any(cluster_flags) and not cluster:
+        complain("--kubeconfig and --context have no effect without --cluster", "warning")
+
+
+def show(rendered: str, errors: Sequence[InputError], is_text: bool) -> None:
+    """Errors are in every report. They go to standard error too, unless that would repeat them."""
+    sys.stdout.write(rendered)
+    sys.stdout.flush()
+    if errors and not (is_text and os.path.sameopenfile(1, 2)):
+        for error in errors:
+            complain(str(error))
