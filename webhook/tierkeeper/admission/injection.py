@@ -153,5 +153,5 @@ def _blame(harm: list[Violation], gaps: list[_Gap]) -> dict[FieldPath, Violation
 def _skipped(gap: _Gap, violation: Violation) -> SkippedDefault:
     problem = violation.message.partition(";")[0]
     return SkippedDefault(
-        gap.path, f"the default of {gap.amount.text} was not set, because with it {problem}"
+        gap.path, f"a default of {gap.amount.text} was not set, because with it {problem}"
     )

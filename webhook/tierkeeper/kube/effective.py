@@ -34,8 +34,7 @@ def aggregate(containers: Iterable[Holder], side: Side) -> Totals:
         own = in_milli(container.side(side))
         if container.type == "init":
             # Init containers come first, so `steady` holds just the sidecars started so far.
-            add_into(own, steady)
-            raise_to(peak, own)
+            raise_to(peak, {name: milli + steady.get(name, 0) for name, milli in own.items()})
         else:
             add_into(steady, own)
     raise_to(steady, peak)

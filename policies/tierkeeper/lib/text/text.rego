@@ -9,6 +9,12 @@ package tierkeeper.lib.text
 noun := {"requests": "request", "limits": "limit"}
 
 # METADATA
+# description: A resource's name after "a" or "an".
+with_article(resource) := $"an {resource}" if {
+	substring(resource, 0, 1) in {"a", "e", "i", "o"}
+} else := $"a {resource}"
+
+# METADATA
 # description: How a value misses a `min` or a `max`, and what would pass.
 breach := {
 	"max": {"problem": "above the maximum", "fix": "at most"},

@@ -10,6 +10,7 @@
 package tierkeeper.rules.limits_required
 
 import data.tierkeeper.lib.pod
+import data.tierkeeper.lib.text
 
 report contains pod.finding(container, "limits", resource, {"message": message}) if {
 	some container in input.pod.containers
@@ -20,7 +21,7 @@ report contains pod.finding(container, "limits", resource, {"message": message})
 	message := $"{pod.named(container)} has {_lack(container, resource)}; {_fix(container, resource)}"
 }
 
-_lack(container, resource) := $"a {resource} limit of zero, which limits nothing" if {
+_lack(container, resource) := $"{text.with_article(resource)} limit of zero, which limits nothing" if {
 	container.limits[resource]
 } else := $"no {resource} limit"
 

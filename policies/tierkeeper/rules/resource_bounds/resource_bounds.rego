@@ -37,7 +37,7 @@ report contains pod.finding(holder, "limits", resource, details) if {
 	some side in ["requests", "limits"]
 	_is_bounded(holder, side, resource)
 
-	limit := $"a {resource} limit of {holder.limits[resource].text}"
+	limit := $"{text.with_article(resource)} limit of {holder.limits[resource].text}"
 	request := $"{most.text} times its request of {holder.requests[resource].text}"
 	fix := _ratio_fix(ratio)
 	details := {
@@ -67,7 +67,7 @@ _is_bounded(holder, "limits", resource) if {
 
 _breach(holder, side, resource, bound, kind) := pod.finding(holder, side, resource, details) if {
 	value := holder[side][resource]
-	has := $"{pod.named(holder)} has a {resource} {text.noun[side]} of {value.text}"
+	has := $"{pod.named(holder)} has {text.with_article(resource)} {text.noun[side]} of {value.text}"
 	words := text.breach[kind]
 	details := {
 		"about": $"{kind} {side}",

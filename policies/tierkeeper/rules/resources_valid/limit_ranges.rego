@@ -28,7 +28,7 @@ report contains pod.finding(subject, side, resource, details) if {
 	value := subject[side][resource]
 	_beyond(bound, value.milli, edge.milli)
 
-	has := $"{pod.named(subject)} has a {resource} {text.noun[side]} of {value.text}"
+	has := $"{pod.named(subject)} has {text.with_article(resource)} {text.noun[side]} of {value.text}"
 	details := {
 		"about": $"{item.name} {bound} {side}",
 		"observed": value.milli,
@@ -43,13 +43,13 @@ report contains pod.finding(subject, "limits", resource, details) if {
 	some resource, most in item.maxLimitRequestRatio
 	subject.ratios[resource] > most.milli
 
-	limit := $"{pod.named(subject)} has a {resource} limit of {subject.limits[resource].text}"
+	limit := $"{pod.named(subject)} has {text.with_article(resource)} limit of {subject.limits[resource].text}"
 	request := $"{most.text} times its request of {subject.requests[resource].text}"
 	details := {
 		"about": $"{item.name} ratio",
 		"observed": subject.ratios[resource],
 		"bound": most.milli,
-		"message": $`{limit}, which LimitRange "{item.name}" finds more than {request}; bring the two closer`,
+		"message": $`{limit}, which LimitRange "{item.name}" finds more than {request}; raise the request or lower the limit`,
 	}
 }
 

@@ -20,12 +20,12 @@ report contains pod.finding(input.pod.podLevel, side, resource, details) if {
 	own := input.pod.podLevel[side][resource]
 	needed.milli > own.milli
 
-	problem := $"the pod has a {resource} {text.noun[side]} of {own.text}, below what its containers add up to"
+	has := $"the pod has {text.with_article(resource)} {text.noun[side]} of {own.text}"
 	details := {
 		"about": $"below the containers' {side}",
 		"observed": own.milli,
 		"bound": needed.milli,
-		"message": $"{problem}; use at least {needed.text}",
+		"message": $"{has}, below what its containers add up to; use at least {needed.text}",
 	}
 }
 
@@ -37,7 +37,7 @@ report contains pod.finding(container, "limits", resource, details) if {
 	most := limits[resource]
 	limit.milli > most.milli
 
-	problem := $"{pod.named(container)} has a {resource} limit of {limit.text}, above the pod's"
+	problem := $"{pod.named(container)} has {text.with_article(resource)} limit of {limit.text}, above the pod's"
 	details := {
 		"about": "above the pod's limit",
 		"observed": limit.milli,

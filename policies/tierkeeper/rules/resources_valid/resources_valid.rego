@@ -44,6 +44,6 @@ report contains pod.finding(holder, "requests", resource, details) if {
 		"about": "above limit",
 		"observed": request.milli,
 		"bound": limit.milli,
-		"message": $"{problem}; lower the request, or set a limit of at least the request",
+		"message": $"{problem}; lower the request, or set a limit of at least {request.text}",
 	}
 }

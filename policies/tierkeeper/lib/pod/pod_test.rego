@@ -1,0 +1,77 @@
+# The tests of the pod rules build their facts with the helpers in this file.
+package tierkeeper.lib.pod_test
+
+import data.tierkeeper.lib.pod
+
+# The facts of a pod in "shop". The arguments are merged into plain ones.
+facts(own, profile) := {
+	"namespace": "shop",
+	"profile": object.union(_profile, profile),
+	"pod": object.union(_pod, own),
+}
+
+_profile := {
+	"name": "web",
+	"priority": {"allowed": []},
+	"resources": {
+		"requiredRequests": ["cpu", "memory"],
+		"requiredLimits": ["memory"],
+		"min": {},
+		"max": {},
+		"maxLimitRequestRatio": {},
+		"containers": {},
+	},
+}
+
+_pod := {
+	"template": false,
+	"serviceAccount": "default",
+	"containers": [],
+	"priority": {"class": "", "mapped": true, "profileDefault": "", "globalDefault": "", "granted": []},
+}
+
+milli(number) := {"milli": number, "text": $"{number}m"}
+
+mebi(number) := {"milli": number * 1048576000, "text": $"{number}Mi"}
+
+app(requests, limits) := {
+	"name": "app",
+	"type": "container",
+	"path": ["spec", "containers", 0],
+	"requests": requests,
+	"limits": limits,
+}
+
+pod_level(requests, limits, sums) := {
+	"name": "",
+	"type": "pod",
+	"path": ["spec"],
+	"requests": requests,
+	"limits": limits,
+	"aggregate": object.union({"requests": {}, "limits": {}}, sums),
+}
+
+# A finding about the container that `app` makes.
+on_app(side, resource, details) := object.union(details, {
+	"path": ["spec", "containers", 0, "resources", side, resource],
+	"container": "app",
+	"resource": resource,
+})
+
+on_pod(side, resource, details) := object.union(details, {
+	"path": ["spec", "resources", side, resource],
+	"container": "",
+	"resource": resource,
+})
+
+on_class(class, message) := {"path": ["spec", "priorityClassName"], "about": class, "message": message}
+
+test_holders_are_named_by_their_type if {
+	names := [pod.named({"name": "a", "type": type}) | some type in ["container", "init", "sidecar", "pod"]]
+	names == [`container "a"`, `init container "a"`, `init container "a"`, "the pod"]
+}
+
+test_usable_classes_keep_their_order_and_do_not_repeat if {
+	given := facts({"priority": {"granted": ["a", "c"]}}, {"priority": {"allowed": ["b", "a"]}})
+	pod.usable_classes == ["b", "a", "c"] with input as given
+}
