@@ -1,0 +1,93 @@
+{{- if .Values.backstop.enabled }}
+{{- /* It reads the view that webhook/tierkeeper/server/backstop_view.py publishes. */}}
+{{- $inNamespace := "(request.namespace in it.names || it.pattern != '' && request.namespace.matches(it.pattern))" }}
+{{- $selects := "it.selector.all(r, r.negated != (r.key in LABELS && (size(r.values) == 0 || LABELS[r.key] in r.values)))" }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: tierkeeper
+  labels:
+    {{- include "tierkeeper.labels" . | nindent 4 }}
+spec:
+  # Any error, such as a missing CRD or CEL's cost limit, admits the pod.
+  failurePolicy: Ignore
+  paramKind: {apiVersion: tierkeeper.dev/v1alpha1, kind: CapacityPolicy}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+    namespaceSelector:
+      {{- include "tierkeeper.judgedNamespaces" . | nindent 6 }}
+  matchConditions:
+    # The webhook gives a classless pod its default or lets it pass, and never refuses it.
+    - name: has-a-class
+      expression: object.spec.?priorityClassName.orValue('') != ''
+    - name: not-a-mirror-pod
+      expression: >-
+        !request.userInfo.username.startsWith('system:node:')
+        || !object.metadata.?annotations[?'kubernetes.io/config.mirror'].hasValue()
+    # A newer spec may allow what the view forbids.
+    - name: view-is-current
+      expression: >-
+        dyn(params).?status.?backstop.?format.orValue(0) == 1
+        && dyn(params).status.backstop.generation == dyn(params).metadata.generation
+  variables:
+    - name: view
+      expression: dyn(params).status.backstop
+    - name: class
+      expression: object.spec.priorityClassName
+    - name: rule
+      expression: >-
+        variables.class.startsWith('system-') ? 'priority-class-system' : 'priority-class-allowed'
+    - name: namespaceLabels
+      expression: dyn(namespaceObject).metadata.?labels.orValue({})
+    - name: podLabels
+      expression: dyn(object).metadata.?labels.orValue({})
+    - name: byController
+      expression: request.userInfo.username in variables.view.controllers
+    - name: exempt
+      expression: >-
+        [variables.view.exempt].exists(it, {{ $inNamespace }})
+        || variables.byController && variables.view.controllerPods != 'enforce'
+    # The cluster's globalDefault class filled the gap, and it may be newer than the view.
+    - name: leftUnset
+      expression: >-
+        variables.rule == 'priority-class-allowed' && has(object.metadata.managedFields)
+        && !dyn(object).metadata.managedFields.exists(manager,
+        manager.?fieldsV1[?'f:spec'][?'f:priorityClassName'].hasValue())
+    # The view's last profile matches every namespace.
+    - name: profile
+      expression: >-
+        variables.view.profiles.filter(it, (it.everywhere || {{ $inNamespace }})
+        && {{ replace "LABELS" "variables.namespaceLabels" $selects }})[0]
+    - name: granted
+      expression: >-
+        variables.view.grants.exists(it, variables.class in it.classes
+        && (!it.lapsed || variables.byController) && {{ $inNamespace }}
+        && (size(it.serviceAccounts) == 0
+        || object.spec.?serviceAccountName.orValue('default') in it.serviceAccounts))
+    - name: waived
+      expression: >-
+        variables.view.exceptions.exists(it, variables.rule in it.rules
+        && (!it.lapsed || variables.byController) && {{ $inNamespace }}
+        && {{ replace "LABELS" "variables.podLabels" $selects }})
+  validations:
+    - expression: >-
+        !(variables.rule in variables.view.enforced) || variables.exempt || variables.leftUnset
+        || !(variables.rule in variables.profile.enforced)
+        || variables.class in variables.profile.classes || variables.granted || variables.waived
+      reason: Forbidden
+      messageExpression: >-
+        '[' + variables.rule + '] spec.priorityClassName: "' + variables.class
+        + '" is not allowed in namespace "' + request.namespace + '"' + variables.profile.advice
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: tierkeeper
+  labels:
+    {{- include "tierkeeper.labels" . | nindent 4 }}
+spec:
+  policyName: tierkeeper
+  paramRef: {name: default, parameterNotFoundAction: Allow}
+  validationActions: [Deny]
+{{- end }}

@@ -1,0 +1,81 @@
+image:
+  # No image is published. Build and push your own: see docs/install.md.
+  repository: tierkeeper
+  tag: ""  # by default, the chart's appVersion
+  digest: ""  # sha256:...; takes the place of the tag
+  pullPolicy: IfNotPresent
+  pullSecrets: []  # names
+
+# The `spec` of the CapacityPolicy named `default`. Nothing is refused until the mode is `enforce`.
+policy:
+  mode: warn
+
+# While no replica answers, pods and workloads are admitted and other governed objects are refused.
+# With `failClosed`, pods and workloads are refused too.
+failClosed: false
+failurePolicies: {}  # for single hooks, such as {quotas: Ignore}
+timeoutSeconds: 10
+
+# A ValidatingAdmissionPolicy that refuses forbidden PriorityClasses even while the webhook is down.
+backstop:
+  enabled: true
+
+replicas: 2
+resources:
+  requests: {cpu: 250m, memory: 256Mi}
+  limits: {memory: 1Gi}
+drainSeconds: 5
+listenAddress: 0.0.0.0  # "::" on an IPv6 cluster
+port: 8443
+extraArgs: []  # for `tierkeeper serve`
+
+service:
+  port: 443
+  externalName: ""  # the host of a webhook that runs outside the cluster
+
+tls:
+  source: self  # self, certManager or secret
+  issuerRef: {}  # certManager: by default the chart makes a CA of its own
+  secretName: ""  # secret: holds tls.crt, tls.key and ca.crt
+  caBundle: ""  # secret: the CA's certificate, as PEM
+  clientCA:  # accept only callers with a certificate from this CA
+    configMap: ""
+    key: ca.crt
+
+bundles: []  # custom rules, such as [{configMap: my-rules, key: rules.tar.gz}]
+opa:
+  url: ""  # evaluate on this OPA server, and not in process
+  tokenSecret: ""  # a Secret whose key `token` holds its bearer token
+
+# The background governance service.
+govern:
+  enabled: true
+  replicas: 2
+  interval: 5m
+  resources:
+    requests: {cpu: 50m, memory: 256Mi}
+    limits: {memory: 1Gi}
+
+# The rest applies to both Deployments.
+priorityClass:
+  existing: ""  # use this class, and create none
+  value: 1000000000
+runAsUser: 65532  # null where the platform assigns one
+nodeSelector: {}
+tolerations: []
+affinity: {}
+podLabels: {}
+podAnnotations: {}
+extraEnv: []
+
+networkPolicy:
+  enabled: false
+  webhookFrom: []  # NetworkPolicy peers; empty admits any source
+  statusFrom: []
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
