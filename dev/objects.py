@@ -61,6 +61,23 @@ def limit_range(namespace: str, *items: Json, name="limits") -> Json:
     return {"apiVersion": "v1", "kind": "LimitRange", "metadata": metadata, "spec": spec}
 
 
+def budget(namespace: str, *classes: str, name="budget", operator="In", **hard) -> Json:
+    """A ResourceQuota scoped to PriorityClasses."""
+    scope = {"scopeName": "PriorityClass", "operator": operator}
+    scope |= {"values": list(classes)} if classes else {}
+    spec = {"hard": hard, "scopeSelector": {"matchExpressions": [scope]}}
+    metadata = {"name": name, "namespace": namespace}
+    return {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata, "spec": spec}
+
+
+def disruption_budget(of: Json, **spec) -> Json:
+    """One for the pods of a workload that `workload` made."""
+    metadata = {key: of["metadata"][key] for key in ("name", "namespace")}
+    spec = {"selector": {"matchLabels": {"workload": metadata["name"]}}, **spec}
+    header = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget"}
+    return {**header, "metadata": metadata, "spec": spec}
+
+
 def node(name: str, allocatable: Json, labels=None, ready="True", **spec) -> Json:
     return {
         "apiVersion": "v1",

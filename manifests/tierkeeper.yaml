@@ -92,6 +92,13 @@ rules:
   - list
   - watch
 - apiGroups:
+  - ''
+  resources:
+  - resourcequotas
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - scheduling.sigs.k8s.io
   resources:
   - elasticquotas
@@ -306,7 +313,6 @@ rules:
   - capacitypolicies/status
   verbs:
   - update
-  - patch
 - apiGroups:
   - ''
   resources:

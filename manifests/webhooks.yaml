@@ -273,15 +273,51 @@ webhooks:
   - v1
   matchConditions:
   - expression: request.operation != 'UPDATE' || object.?spec != oldObject.?spec || object.metadata.?labels
-      != oldObject.metadata.?labels || object.metadata.?annotations[?'quota.scheduling.koordinator.sh/namespaces']
-      != oldObject.metadata.?annotations[?'quota.scheduling.koordinator.sh/namespaces'] || object.metadata.?annotations[?'quota.scheduling.koordinator.sh/shared-weight']
-      != oldObject.metadata.?annotations[?'quota.scheduling.koordinator.sh/shared-weight']
+      != oldObject.metadata.?labels || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences
+      || object.metadata.?annotations[?'quota.scheduling.koordinator.sh/namespaces'] != oldObject.metadata.?annotations[?'quota.scheduling.koordinator.sh/namespaces']
+      || object.metadata.?annotations[?'quota.scheduling.koordinator.sh/shared-weight'] != oldObject.metadata.?annotations[?'quota.scheduling.koordinator.sh/shared-weight']
     name: more-than-status
   - expression: request.operation != 'DELETE' || !(request.userInfo.username in ['system:kube-controller-manager',
       'system:serviceaccount:kube-system:namespace-controller'])
     name: not-emptying-a-namespace
   sideEffects: NoneOnDryRun
-- name: policy.tierkeeper.dev
+- name: disruption-budgets.tierkeeper.dev
+  failurePolicy: Ignore
+  timeoutSeconds: 10
+  clientConfig:
+    service:
+      name: tierkeeper
+      namespace: tierkeeper-system
+      port: 443
+      path: /validate
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - tierkeeper-system
+  rules:
+  - apiGroups:
+    - policy
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - poddisruptionbudgets
+  admissionReviewVersions:
+  - v1
+  matchConditions:
+  - expression: request.operation != 'UPDATE' || object.metadata.?labels != oldObject.metadata.?labels
+      || object.?spec != oldObject.?spec || object.metadata.?finalizers == oldObject.metadata.?finalizers
+    name: more-than-finalizers
+  - expression: '!((request.resource.resource == ''poddisruptionbudgets'' && request.?namespace.orValue('''')
+      == ''tierkeeper-system'') && authorizer.group(''admissionregistration.k8s.io'').resource(''validatingwebhookconfigurations'').name(''tierkeeper'').check(''delete'').allowed())'
+    name: not-installing-tierkeeper
+  sideEffects: None
+- name: governance.tierkeeper.dev
   failurePolicy: Fail
   timeoutSeconds: 10
   clientConfig:
@@ -301,13 +337,74 @@ webhooks:
     - DELETE
     resources:
     - capacitypolicies
+  - apiGroups:
+    - scheduling.k8s.io
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    - UPDATE
+    - DELETE
+    resources:
+    - priorityclasses
+  - apiGroups:
+    - ''
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    - UPDATE
+    - DELETE
+    resources:
+    - resourcequotas
+  - apiGroups:
+    - ''
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - namespaces
+  - apiGroups:
+    - ''
+    apiVersions:
+    - '*'
+    operations:
+    - UPDATE
+    resources:
+    - namespaces/status
+    - namespaces/finalize
+    - resourcequotas/status
   admissionReviewVersions:
   - v1
   matchConditions:
-  - expression: '!authorizer.group(''admissionregistration.k8s.io'').resource(''validatingwebhookconfigurations'').check(''delete'').allowed()'
-    name: tenant
+  - expression: request.operation != 'DELETE' || !(request.userInfo.username in ['system:kube-controller-manager',
+      'system:serviceaccount:kube-system:namespace-controller'])
+    name: not-emptying-a-namespace
+  - expression: request.operation != 'UPDATE' || object.metadata.?labels != oldObject.metadata.?labels
+      || object.?spec != oldObject.?spec || object.metadata.?finalizers == oldObject.metadata.?finalizers
+      || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences || object.?globalDefault
+      != oldObject.?globalDefault || object.?status != oldObject.?status
+    name: more-than-finalizers
+  - expression: '!(request.kind.kind == ''Namespace'') || request.operation != ''UPDATE'' || object.metadata.?labels
+      != oldObject.metadata.?labels'
+    name: namespace-labels
+  - expression: '!(request.kind.kind == ''ResourceQuota'') || [object, oldObject].exists(quota, quota
+      != null && (quota.?spec.?scopeSelector.hasValue() || ''PriorityClass'' in quota.?spec.?scopes.orValue([])))'
+    name: priority-budget
+  - expression: '!(request.kind.kind == ''ResourceQuota'') || request.?subResource.orValue('''') == ''''
+      || !(request.userInfo.username in [''system:apiserver'', ''system:kube-controller-manager'', ''system:serviceaccount:kube-system:resourcequota-controller''])'
+    name: not-quota-accounting
+  - expression: '!(''system:masters'' in request.userInfo.?groups.orValue([]) || (request.kind.kind ==
+      ''CapacityPolicy'' && authorizer.group(''admissionregistration.k8s.io'').resource(''validatingwebhookconfigurations'').check(''delete'').allowed()))'
+    name: others
+  - expression: '!((request.resource.resource == ''namespaces'' && request.?name.orValue('''') == ''tierkeeper-system''
+      || request.resource.resource == ''priorityclasses'' && request.?name.orValue('''') == ''tierkeeper'')
+      && authorizer.group(''admissionregistration.k8s.io'').resource(''validatingwebhookconfigurations'').name(''tierkeeper'').check(''delete'').allowed())'
+    name: not-installing-tierkeeper
   sideEffects: None
-- name: policy-repair.tierkeeper.dev
+- name: governance-repair.tierkeeper.dev
   failurePolicy: Ignore
   timeoutSeconds: 10
   clientConfig:
@@ -327,9 +424,70 @@ webhooks:
     - DELETE
     resources:
     - capacitypolicies
+  - apiGroups:
+    - scheduling.k8s.io
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    - UPDATE
+    - DELETE
+    resources:
+    - priorityclasses
+  - apiGroups:
+    - ''
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    - UPDATE
+    - DELETE
+    resources:
+    - resourcequotas
+  - apiGroups:
+    - ''
+    apiVersions:
+    - '*'
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - namespaces
+  - apiGroups:
+    - ''
+    apiVersions:
+    - '*'
+    operations:
+    - UPDATE
+    resources:
+    - namespaces/status
+    - namespaces/finalize
+    - resourcequotas/status
   admissionReviewVersions:
   - v1
   matchConditions:
-  - expression: authorizer.group('admissionregistration.k8s.io').resource('validatingwebhookconfigurations').check('delete').allowed()
-    name: cluster-admin
+  - expression: request.operation != 'DELETE' || !(request.userInfo.username in ['system:kube-controller-manager',
+      'system:serviceaccount:kube-system:namespace-controller'])
+    name: not-emptying-a-namespace
+  - expression: request.operation != 'UPDATE' || object.metadata.?labels != oldObject.metadata.?labels
+      || object.?spec != oldObject.?spec || object.metadata.?finalizers == oldObject.metadata.?finalizers
+      || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences || object.?globalDefault
+      != oldObject.?globalDefault || object.?status != oldObject.?status
+    name: more-than-finalizers
+  - expression: '!(request.kind.kind == ''Namespace'') || request.operation != ''UPDATE'' || object.metadata.?labels
+      != oldObject.metadata.?labels'
+    name: namespace-labels
+  - expression: '!(request.kind.kind == ''ResourceQuota'') || [object, oldObject].exists(quota, quota
+      != null && (quota.?spec.?scopeSelector.hasValue() || ''PriorityClass'' in quota.?spec.?scopes.orValue([])))'
+    name: priority-budget
+  - expression: '!(request.kind.kind == ''ResourceQuota'') || request.?subResource.orValue('''') == ''''
+      || !(request.userInfo.username in [''system:apiserver'', ''system:kube-controller-manager'', ''system:serviceaccount:kube-system:resourcequota-controller''])'
+    name: not-quota-accounting
+  - expression: ('system:masters' in request.userInfo.?groups.orValue([]) || (request.kind.kind == 'CapacityPolicy'
+      && authorizer.group('admissionregistration.k8s.io').resource('validatingwebhookconfigurations').check('delete').allowed()))
+    name: may-repair
+  - expression: '!((request.resource.resource == ''namespaces'' && request.?name.orValue('''') == ''tierkeeper-system''
+      || request.resource.resource == ''priorityclasses'' && request.?name.orValue('''') == ''tierkeeper'')
+      && authorizer.group(''admissionregistration.k8s.io'').resource(''validatingwebhookconfigurations'').name(''tierkeeper'').check(''delete'').allowed())'
+    name: not-installing-tierkeeper
   sideEffects: None

@@ -140,6 +140,9 @@ spec:
                     contact:
                       description: Added to this profile's denials.
                       type: string
+                    restricted:
+                      description: Only admins may put a namespace under it.
+                      type: boolean
                     priority:
                       description: Which PriorityClasses the profile's namespaces may use.
                       type: object
@@ -151,6 +154,18 @@ spec:
                             type: string
                         default:
                           description: Given to pods that name no class.
+                          type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                    tiers:
+                      description: Which co-location tiers the profile's namespaces may claim.
+                      type: object
+                      properties:
+                        allowed:
+                          type: array
+                          items:
+                            type: string
+                        default:
+                          description: Given to new pods that claim no tier.
                           type: string
                       x-kubernetes-preserve-unknown-fields: true
                     resources:
@@ -196,6 +211,15 @@ spec:
                           additionalProperties:
                             description: A Kubernetes quantity.
                             x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                        substitutes:
+                          description: 'Resources that stand in for one: they satisfy it and suppress
+                            its default.'
+                          type: object
+                          additionalProperties:
+                            type: array
+                            items:
+                              type: string
                             nullable: true
                         containers:
                           description: Fields that are replaced for containers of this name.
@@ -243,6 +267,15 @@ spec:
                                 additionalProperties:
                                   description: A Kubernetes quantity.
                                   x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
+                              substitutes:
+                                description: 'Resources that stand in for one: they satisfy it and suppress
+                                  its default.'
+                                type: object
+                                additionalProperties:
+                                  type: array
+                                  items:
+                                    type: string
                                   nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                             nullable: true
@@ -458,6 +491,144 @@ spec:
                     additionalProperties:
                       type: string
                       nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+              classes:
+                description: The approved PriorityClasses.
+                type: array
+                items:
+                  description: An approved PriorityClass.
+                  type: object
+                  required:
+                  - name
+                  - owner
+                  properties:
+                    name:
+                      type: string
+                    owner:
+                      type: string
+                    value:
+                      description: Pins the class's value.
+                      type: integer
+                    preemptionPolicy:
+                      type: string
+                      enum:
+                      - PreemptLowerPriority
+                      - Never
+                    globalDefault:
+                      type: boolean
+                    qos:
+                      description: The lowest QoS class.
+                      type: string
+                      enum:
+                      - Guaranteed
+                      - Burstable
+                    requireBudget:
+                      description: Usable only in a namespace with a ResourceQuota scoped to it.
+                      type: boolean
+                    budgetCap:
+                      description: The most that all its budgets may add up to, under ResourceQuota's
+                        names.
+                      type: object
+                      additionalProperties:
+                        description: A Kubernetes quantity.
+                        x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                    deprecated:
+                      description: Users of the class are warned, and from the date on new use is denied.
+                      type: object
+                      required:
+                      - successor
+                      - after
+                      properties:
+                        successor:
+                          type: string
+                        after:
+                          description: A date means 00:00 UTC.
+                          type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+              inflation:
+                description: When a new PriorityClass gets a warning.
+                type: object
+                properties:
+                  maxClasses:
+                    description: Not counting the system classes.
+                    type: integer
+                  minGapPercent:
+                    description: Values that differ by less are nearly equal.
+                    type: integer
+                x-kubernetes-preserve-unknown-fields: true
+              admins:
+                description: Who may change classes, budgets, quotas and this policy. system:masters always
+                  may.
+                type: object
+                properties:
+                  groups:
+                    type: array
+                    items:
+                      type: string
+                  users:
+                    type: array
+                    items:
+                      type: string
+                x-kubernetes-preserve-unknown-fields: true
+              colocation:
+                description: Tiers for clusters that mix online and offline work.
+                type: object
+                required:
+                - label
+                - tiers
+                properties:
+                  label:
+                    description: The pod label that names a tier.
+                    type: string
+                  tiers:
+                    type: array
+                    items:
+                      description: The terms for pods that carry this value in the tier label.
+                      type: object
+                      required:
+                      - name
+                      properties:
+                        name:
+                          type: string
+                        qos:
+                          description: The lowest QoS class.
+                          type: string
+                          enum:
+                          - Guaranteed
+                          - Burstable
+                        wholeCpus:
+                          description: Containers and sidecars request whole CPUs.
+                          type: boolean
+                        priority:
+                          description: Bounds on the value of the pod's class. A pod with no class has
+                            0.
+                          type: object
+                          properties:
+                            min:
+                              type: integer
+                            max:
+                              type: integer
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxRequests:
+                          description: A ceiling on the whole pod's requests.
+                          type: object
+                          additionalProperties:
+                            description: A Kubernetes quantity.
+                            x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                        requiredLimits:
+                          type: array
+                          items:
+                            type: string
+                        annotations:
+                          description: Given to new pods. `{namespace}` stands for the pod's namespace.
+                          type: object
+                          additionalProperties:
+                            type: string
+                            nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
               workloads:
                 type: array

@@ -225,18 +225,44 @@ hooks:
     matchConditions:
     - name: more-than-status
       expression: request.operation != 'UPDATE' || object.?spec != oldObject.?spec || object.metadata.?labels
-        != oldObject.metadata.?labels || object.metadata.?annotations[?'quota.scheduling.koordinator.sh/namespaces']
-        != oldObject.metadata.?annotations[?'quota.scheduling.koordinator.sh/namespaces'] || object.metadata.?annotations[?'quota.scheduling.koordinator.sh/shared-weight']
-        != oldObject.metadata.?annotations[?'quota.scheduling.koordinator.sh/shared-weight']
+        != oldObject.metadata.?labels || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences
+        || object.metadata.?annotations[?'quota.scheduling.koordinator.sh/namespaces'] != oldObject.metadata.?annotations[?'quota.scheduling.koordinator.sh/namespaces']
+        || object.metadata.?annotations[?'quota.scheduling.koordinator.sh/shared-weight'] != oldObject.metadata.?annotations[?'quota.scheduling.koordinator.sh/shared-weight']
     - name: not-emptying-a-namespace
       expression: request.operation != 'DELETE' || !(request.userInfo.username in ['system:kube-controller-manager',
         'system:serviceaccount:kube-system:namespace-controller'])
-- name: policy
+- name: disruption-budgets
+  route: validate
+  aboutPods: true
+  neverBlocks: false
+  entry:
+    name: disruption-budgets.tierkeeper.dev
+    admissionReviewVersions:
+    - v1
+    sideEffects: None
+    rules:
+    - apiGroups:
+      - policy
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - poddisruptionbudgets
+    matchConditions:
+    - name: more-than-finalizers
+      expression: request.operation != 'UPDATE' || object.metadata.?labels != oldObject.metadata.?labels
+        || object.?spec != oldObject.?spec || object.metadata.?finalizers == oldObject.metadata.?finalizers
+    - name: not-installing-tierkeeper
+      expression: '!((request.resource.resource == ''poddisruptionbudgets'' && request.?namespace.orValue('''')
+        == ''OWN_NAMESPACE'') && authorizer.group(''admissionregistration.k8s.io'').resource(''validatingwebhookconfigurations'').name(''tierkeeper'').check(''delete'').allowed())'
+- name: governance
   route: validate
   aboutPods: false
   neverBlocks: false
   entry:
-    name: policy.tierkeeper.dev
+    name: governance.tierkeeper.dev
     admissionReviewVersions:
     - v1
     sideEffects: None
@@ -251,15 +277,77 @@ hooks:
       - DELETE
       resources:
       - capacitypolicies
+    - apiGroups:
+      - scheduling.k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      - DELETE
+      resources:
+      - priorityclasses
+    - apiGroups:
+      - ''
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      - DELETE
+      resources:
+      - resourcequotas
+    - apiGroups:
+      - ''
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - namespaces
+    - apiGroups:
+      - ''
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - namespaces/status
+      - namespaces/finalize
+      - resourcequotas/status
     matchConditions:
-    - name: tenant
-      expression: '!authorizer.group(''admissionregistration.k8s.io'').resource(''validatingwebhookconfigurations'').check(''delete'').allowed()'
-- name: policy-repair
+    - name: not-emptying-a-namespace
+      expression: request.operation != 'DELETE' || !(request.userInfo.username in ['system:kube-controller-manager',
+        'system:serviceaccount:kube-system:namespace-controller'])
+    - name: more-than-finalizers
+      expression: request.operation != 'UPDATE' || object.metadata.?labels != oldObject.metadata.?labels
+        || object.?spec != oldObject.?spec || object.metadata.?finalizers == oldObject.metadata.?finalizers
+        || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences || object.?globalDefault
+        != oldObject.?globalDefault || object.?status != oldObject.?status
+    - name: namespace-labels
+      expression: '!(request.kind.kind == ''Namespace'') || request.operation != ''UPDATE'' || object.metadata.?labels
+        != oldObject.metadata.?labels'
+    - name: priority-budget
+      expression: '!(request.kind.kind == ''ResourceQuota'') || [object, oldObject].exists(quota, quota
+        != null && (quota.?spec.?scopeSelector.hasValue() || ''PriorityClass'' in quota.?spec.?scopes.orValue([])))'
+    - name: not-quota-accounting
+      expression: '!(request.kind.kind == ''ResourceQuota'') || request.?subResource.orValue('''') ==
+        '''' || !(request.userInfo.username in [''system:apiserver'', ''system:kube-controller-manager'',
+        ''system:serviceaccount:kube-system:resourcequota-controller''])'
+    - name: others
+      expression: '!(''system:masters'' in request.userInfo.?groups.orValue([]) || (request.kind.kind
+        == ''CapacityPolicy'' && authorizer.group(''admissionregistration.k8s.io'').resource(''validatingwebhookconfigurations'').check(''delete'').allowed()))'
+    - name: not-installing-tierkeeper
+      expression: '!((request.resource.resource == ''namespaces'' && request.?name.orValue('''') == ''OWN_NAMESPACE''
+        || request.resource.resource == ''priorityclasses'' && request.?name.orValue('''') == ''tierkeeper'')
+        && authorizer.group(''admissionregistration.k8s.io'').resource(''validatingwebhookconfigurations'').name(''tierkeeper'').check(''delete'').allowed())'
+- name: governance-repair
   route: validate
   aboutPods: false
   neverBlocks: true
   entry:
-    name: policy-repair.tierkeeper.dev
+    name: governance-repair.tierkeeper.dev
     admissionReviewVersions:
     - v1
     sideEffects: None
@@ -274,6 +362,68 @@ hooks:
       - DELETE
       resources:
       - capacitypolicies
+    - apiGroups:
+      - scheduling.k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      - DELETE
+      resources:
+      - priorityclasses
+    - apiGroups:
+      - ''
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      - DELETE
+      resources:
+      - resourcequotas
+    - apiGroups:
+      - ''
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - namespaces
+    - apiGroups:
+      - ''
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - namespaces/status
+      - namespaces/finalize
+      - resourcequotas/status
     matchConditions:
-    - name: cluster-admin
-      expression: authorizer.group('admissionregistration.k8s.io').resource('validatingwebhookconfigurations').check('delete').allowed()
+    - name: not-emptying-a-namespace
+      expression: request.operation != 'DELETE' || !(request.userInfo.username in ['system:kube-controller-manager',
+        'system:serviceaccount:kube-system:namespace-controller'])
+    - name: more-than-finalizers
+      expression: request.operation != 'UPDATE' || object.metadata.?labels != oldObject.metadata.?labels
+        || object.?spec != oldObject.?spec || object.metadata.?finalizers == oldObject.metadata.?finalizers
+        || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences || object.?globalDefault
+        != oldObject.?globalDefault || object.?status != oldObject.?status
+    - name: namespace-labels
+      expression: '!(request.kind.kind == ''Namespace'') || request.operation != ''UPDATE'' || object.metadata.?labels
+        != oldObject.metadata.?labels'
+    - name: priority-budget
+      expression: '!(request.kind.kind == ''ResourceQuota'') || [object, oldObject].exists(quota, quota
+        != null && (quota.?spec.?scopeSelector.hasValue() || ''PriorityClass'' in quota.?spec.?scopes.orValue([])))'
+    - name: not-quota-accounting
+      expression: '!(request.kind.kind == ''ResourceQuota'') || request.?subResource.orValue('''') ==
+        '''' || !(request.userInfo.username in [''system:apiserver'', ''system:kube-controller-manager'',
+        ''system:serviceaccount:kube-system:resourcequota-controller''])'
+    - name: may-repair
+      expression: ('system:masters' in request.userInfo.?groups.orValue([]) || (request.kind.kind == 'CapacityPolicy'
+        && authorizer.group('admissionregistration.k8s.io').resource('validatingwebhookconfigurations').check('delete').allowed()))
+    - name: not-installing-tierkeeper
+      expression: '!((request.resource.resource == ''namespaces'' && request.?name.orValue('''') == ''OWN_NAMESPACE''
+        || request.resource.resource == ''priorityclasses'' && request.?name.orValue('''') == ''tierkeeper'')
+        && authorizer.group(''admissionregistration.k8s.io'').resource(''validatingwebhookconfigurations'').name(''tierkeeper'').check(''delete'').allowed())'

@@ -25,6 +25,13 @@ ClusterRole:
   - list
   - watch
 - apiGroups:
+  - ''
+  resources:
+  - resourcequotas
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - scheduling.sigs.k8s.io
   resources:
   - elasticquotas
@@ -245,7 +252,6 @@ ClusterRole:
   - default
   verbs:
   - update
-  - patch
 - apiGroups:
   - ''
   resources:

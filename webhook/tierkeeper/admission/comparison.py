@@ -2,9 +2,19 @@
 
 from collections.abc import Iterable
 
+from tierkeeper.admission.verdict import Finding
+from tierkeeper.policy.modes import Mode, weakest
 from tierkeeper.rego.evaluator import Violation
 
 KEPT_NOTE = " (not caused by this change)"
+
+
+def settle(violation: Violation, mode: Mode, kept: bool) -> Finding | None:
+    """What a violation comes to in its rule's mode. None if that is disabled."""
+    mode, message = weakest(mode, violation.ceiling), violation.message
+    if kept and mode == "enforce":
+        mode, message = "warn", message + KEPT_NOTE
+    return None if mode == "disabled" else Finding(violation.rule, mode, message, violation.path)
 
 
 class Baseline:

@@ -82,14 +82,17 @@ def predict(pipeline: Pipeline, requests: Sequence[Request]) -> Iterator[Verdict
     last_of_each = {write.key: write for write in writes if write}
     quotas = pipeline.quota_judge(list(last_of_each.values()), stored)
     for request, write in zip(requests, writes, strict=True):
-        if write is None:
+        if pipeline.carries_pods(request):
             yield _predict_pods(pipeline, request)
+        elif write is None:
+            yield pipeline.govern(request)
         elif write is last_of_each[write.key]:
-            yield quotas.verdict(write)
+            yield pipeline.govern(request).extend(quotas.verdict(write))
         else:
             # The same quota is given twice, and this version will be overwritten.
             others = (last_of_each | {write.key: write}).values()
-            yield pipeline.quota_judge(list(others), stored).verdict(write)
+            overwritten = pipeline.quota_judge(list(others), stored).verdict(write)
+            yield pipeline.govern(request).extend(overwritten)
 
 
 def replay(pipeline: Pipeline, request: Request) -> Verdict:

@@ -11,10 +11,11 @@ from tierkeeper.admission.pod_facts import pod_facts, usable_default_class
 from tierkeeper.admission.pod_view import PodView
 from tierkeeper.admission.scope import Scope
 from tierkeeper.admission.verdict import Default, SkippedDefault
+from tierkeeper.kube.annotations import annotations_fit
 from tierkeeper.kube.defaulting import apply_api_defaults
 from tierkeeper.kube.pod import Holder, Side
 from tierkeeper.kube.quantity import Amount, format_quantity
-from tierkeeper.kube.shapes import FieldPath
+from tierkeeper.kube.shapes import FieldPath, mapping, text
 from tierkeeper.rego.evaluator import Violation
 
 CLASS_PATH = ("spec", "priorityClassName")
@@ -43,9 +44,33 @@ class _Gap(NamedTuple):
 
 def inject(view: PodView, scope: Scope) -> Injection:
     injection = Injection(view)
-    _default_resources(injection, scope)
+    # Class and tier come first, because their terms decide which other defaults would do harm.
     _default_class(injection, scope)
+    if scope.policy.tiers.label:
+        _default_tier(injection, scope)
+    _default_resources(injection, scope)
     return injection
+
+
+def _default_tier(injection: Injection, scope: Scope) -> None:
+    view, tiers = injection.view, scope.policy.tiers
+    metadata = mapping(view.body, "metadata")
+    labels, annotations = view.labels, mapping(metadata, "annotations")
+    if tiers.label not in labels and (name := scope.profile.default_tier):
+        labels = labels | {tiers.label: name}
+        injection.defaults.append(Default(("metadata", "labels", tiers.label), name))
+    tier = tiers.by_name.get(text(labels, tiers.label))
+    for key, value in (tier.annotations_in(scope.namespace) if tier else {}).items():
+        path = ("metadata", "annotations", key)
+        if key in annotations:
+            continue
+        if annotations_fit(annotations | {key: value}):
+            annotations = annotations | {key: value}
+            injection.defaults.append(Default(path, value))
+        else:
+            injection.skipped.append(SkippedDefault(path, "the annotations have no room for it"))
+    body = view.body | {"metadata": metadata | {"labels": labels, "annotations": annotations}}
+    injection.view = replace(view, body=body)
 
 
 def _default_class(injection: Injection, scope: Scope) -> None:
@@ -86,11 +111,17 @@ def _default_resources(injection: Injection, scope: Scope) -> None:
 
 def _gaps(view: PodView, scope: Scope) -> list[_Gap]:
     pod_level = view.resources.pod_level
-    covered = {*pod_level.requests, *pod_level.limits} if pod_level else set()
+    pod_covers = {*pod_level.requests, *pod_level.limits} if pod_level else set()
     unreadable = {(value.container, value.resource) for value in view.resources.malformed}
     gaps = []
     for position, container in enumerate(view.resources.containers):
-        defaults = scope.profile.settings(container.name).defaults
+        settings = scope.profile.settings(container.name)
+        defaults = settings.defaults
+        covered = pod_covers | {
+            resource
+            for resource, substitutes in settings.terms.substitutes.items()
+            if not container.requests.keys().isdisjoint(substitutes)
+        }
         for resource, request in defaults.requests.items():
             if resource not in container.requests and resource not in covered:
                 gaps.append(_Gap(position, container, "requests", resource, request))

@@ -5,13 +5,13 @@ from typing import Any
 from tierkeeper.admission.injection import CLASS_PATH
 from tierkeeper.admission.pod_view import PodView
 from tierkeeper.admission.verdict import Default
+from tierkeeper.kube.annotations import annotations_fit
 from tierkeeper.kube.effective import aggregate
 from tierkeeper.kube.quantity import format_quantity
 from tierkeeper.kube.shapes import FieldPath, Json, mapping, text
 from tierkeeper.state.cluster_state import ClusterState
 
 ANNOTATION = "tierkeeper.dev/defaults"
-_MAX_ANNOTATION_BYTES = 256 << 10  # Kubernetes' limit on all of an object's annotations
 
 
 def build_patch(pod: Json, defaults: list[Default], state: ClusterState) -> list[Json]:
@@ -72,10 +72,7 @@ def _note(pod: Json, described: list[str]) -> str:
     annotations = mapping(mapping(pod, "metadata"), "annotations")
     earlier = filter(None, text(annotations, ANNOTATION).split(", "))
     note = ", ".join({entry.partition("=")[0]: entry for entry in (*earlier, *described)}.values())
-    size = sum(
-        len(f"{key}{value}".encode()) for key, value in (annotations | {ANNOTATION: note}).items()
-    )
-    return note if size <= _MAX_ANNOTATION_BYTES else ""
+    return note if annotations_fit(annotations | {ANNOTATION: note}) else ""
 
 
 class _Patch:

@@ -4,13 +4,16 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from tierkeeper.admission.governed import Evidence, GovernedJudge, governed_resource
 from tierkeeper.admission.pods import PodJudge
 from tierkeeper.admission.quotas import QuotaJudge, QuotaWrite, quota_write
-from tierkeeper.admission.request import Request
+from tierkeeper.admission.request import GroupVersionKind, Request
 from tierkeeper.admission.scope import Scope
 from tierkeeper.admission.verdict import Verdict
+from tierkeeper.kube import api_resource as api
 from tierkeeper.kube.identity import NAMESPACE_CONTROLLERS, is_derived_workload, is_mirror_pod
 from tierkeeper.kube.selector import NAMESPACE_NAME_LABEL
+from tierkeeper.kube.shapes import Json, text
 from tierkeeper.policy.contract import Policy, Profile
 from tierkeeper.quota.dialects import is_quota
 from tierkeeper.quota.model import QuotaKey
@@ -20,6 +23,7 @@ from tierkeeper.state.cluster_state import ClusterState
 
 # No other subresource can change what we judge: resources and labels.
 _POD_SUBRESOURCES = ("", "resize", "status")
+NO_EVIDENCE = Evidence()
 
 
 @dataclass(frozen=True)
@@ -39,11 +43,41 @@ class Pipeline:
             return PodJudge(request, scope).arriving_pod(request.object, self.has_backstop)
         return Verdict()
 
-    def validate(self, request: Request) -> Verdict:
+    def validate(self, request: Request, evidence: Evidence = NO_EVIDENCE) -> Verdict:
         """An object as the API server is about to store it."""
+        if self.carries_pods(request):
+            return self.judge_pods(request, predict=False)
+        verdict = self.govern(request, evidence)
         if write := self.quota_write(request):
-            return self.quota_judge([write], self.state.quota_records()).verdict(write)
-        return self.judge_pods(request, predict=False)
+            verdict.extend(self.quota_judge([write], self.state.quota_records()).verdict(write))
+        return verdict
+
+    def judge_stored(self, obj: Json) -> Verdict:
+        """As it is: with no defaults, and no allowance for being old. Not for ElasticQuotas."""
+        group, _, version = text(obj, "apiVersion").rpartition("/")
+        kind = GroupVersionKind(text(obj, "kind"), group, version)
+        return self.validate(Request(uid="stored", kind=kind, operation="UPDATE", object=obj))
+
+    def govern(self, request: Request, evidence: Evidence = NO_EVIDENCE) -> Verdict:
+        """The rules on who may change what, and on classes, budgets and PodDisruptionBudgets."""
+        judge = GovernedJudge(request, self.policy, self.rulebook, self.state, evidence)
+        resource = governed_resource(request)
+        if request.operation == "DELETE" and self._is_being_emptied(request):
+            return judge.verdict
+        if resource is api.PRIORITY_CLASSES:
+            judge.priority_class()
+        elif resource is api.CAPACITY_POLICIES:
+            judge.capacity_policy()
+        elif resource is api.RESOURCE_QUOTAS:
+            judge.resource_quota()
+        elif resource is api.NAMESPACES:
+            judge.namespace(self.own_namespace)
+        elif resource is api.DISRUPTION_BUDGETS and (scope := self._scope(request)):
+            judge.disruption_budget(scope)
+        elif self.policy.admins and (write := self.quota_write(request)):
+            quotas = self.quota_judge([write], self.state.quota_records())
+            judge.elastic_quota(quotas.changes_anything(write))
+        return judge.verdict
 
     def judge_pods(self, request: Request, predict: bool, assume: Profile | None = None) -> Verdict:
         """With `predict`, a Pod is taken as written in a file. `assume` overrides the profile."""

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from tierkeeper.admission.class_facts import class_and_tier_facts
 from tierkeeper.admission.pod_quota_facts import pod_quota_facts
 from tierkeeper.admission.pod_view import PodView
 from tierkeeper.admission.request import Request
@@ -34,6 +35,8 @@ def pod_facts(view: PodView, scope: Scope) -> Json:
         pod["types"] = {name: resource_type(name) for name in sorted(unusual)}
     if view.limit_ranges:
         pod["limitRanges"] = _limit_ranges(view)
+    if scope.policy.classes or scope.policy.tiers.label:
+        pod |= class_and_tier_facts(view, scope)
     tree = scope.state.quota_tree(scope.policy.quotas)
     if tree.quotas:
         pod["quota"] = pod_quota_facts(view, scope.namespace, tree)
@@ -74,6 +77,7 @@ def _profile(profile: Profile) -> Json:
             "min": terms.min,
             "max": terms.max,
             "maxLimitRequestRatio": terms.max_limit_request_ratio,
+            "substitutes": terms.substitutes,
             "containers": {name: entry.terms for name, entry in profile.containers.items()},
         },
     }

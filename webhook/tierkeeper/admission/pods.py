@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from tierkeeper.admission.class_facts import class_value
 from tierkeeper.admission.comparison import KEPT_NOTE, Baseline
 from tierkeeper.admission.injection import CLASS_PATH, inject
 from tierkeeper.admission.patch import build_patch, outgrown_pod_requests
@@ -11,7 +12,7 @@ from tierkeeper.admission.request import Request
 from tierkeeper.admission.scope import Scope
 from tierkeeper.admission.verdict import Finding, NotChecked, Verdict, Waived
 from tierkeeper.kube.identity import POD_CONTROLLERS
-from tierkeeper.kube.shapes import FieldPath, Json
+from tierkeeper.kube.shapes import FieldPath, Json, text
 from tierkeeper.kube.workloads import BUILT_IN_WORKLOADS, WorkloadKind, find_templates
 from tierkeeper.policy.modes import weakest
 from tierkeeper.quota.usage import quota_label
@@ -130,7 +131,7 @@ class PodJudge:
 
     def _record(self, violation: Violation, view: PodView, prefix: FieldPath, kept: bool) -> None:
         scope, rule, message = self._scope, violation.rule, violation.message
-        mode = scope.policy.rule_mode(rule, scope.profile)
+        mode = weakest(scope.policy.rule_mode(rule, scope.profile), violation.ceiling)
         if mode == "disabled":
             return
         path = prefix + violation.path
@@ -155,6 +156,12 @@ class PodJudge:
         scope, blind = self._scope, []
         if view.class_name and not scope.state.classes.known:
             blind.append(NotChecked("priority-class-exists", "no PriorityClasses given"))
+        entry = (scope.policy.classes or {}).get(view.class_name)
+        if entry and entry.require_budget and not scope.state.knows_budgets(scope.namespace):
+            blind.append(NotChecked("priority-budget-required", "no ResourceQuotas given"))
+        tier = scope.policy.tiers.by_name.get(text(view.labels, scope.policy.tiers.label))
+        if tier and tier.bounds_priority and class_value(view, scope) is None:
+            blind.append(NotChecked("colocation-tier", "the value of a pod's class is not known"))
         if quota_label(view.labels) and not any(t.known for t in scope.state.quotas.values()):
             blind.append(NotChecked("quota-binding", "no ElasticQuotas given"))
         self._verdict.not_checked += [

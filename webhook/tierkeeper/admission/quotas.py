@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from tierkeeper.admission.comparison import KEPT_NOTE, Baseline
+from tierkeeper.admission.comparison import Baseline, settle
 from tierkeeper.admission.quota_facts import QuotaMeasurer
 from tierkeeper.admission.request import Request
-from tierkeeper.admission.verdict import Finding, NotChecked, Verdict
+from tierkeeper.admission.verdict import NotChecked, Verdict
 from tierkeeper.kube.shapes import Json
 from tierkeeper.policy.contract import Policy
 from tierkeeper.quota.model import Quota, QuotaKey
@@ -136,12 +136,9 @@ class QuotaJudge:
         return self._rulebook.built_in.violations(facts) + custom
 
     def _verdict(self, violations: Iterable[Violation], baseline: Baseline) -> Verdict:
-        verdict = Verdict()
-        for violation in violations:
-            # Neither profiles nor exceptions reach quota objects.
-            mode, message = self._policy.rule_mode(violation.rule), violation.message
-            if mode == "enforce" and baseline.holds(violation):
-                mode, message = "warn", message + KEPT_NOTE
-            if mode != "disabled":
-                verdict.findings.append(Finding(violation.rule, mode, message, violation.path))
-        return verdict
+        # Neither profiles nor exceptions reach quota objects.
+        findings = (
+            settle(violation, self._policy.rule_mode(violation.rule), baseline.holds(violation))
+            for violation in violations
+        )
+        return Verdict(findings=[finding for finding in findings if finding])

@@ -76,3 +76,8 @@ class Verdict(Struct):
     def warnings(self) -> list[str]:
         warned = [finding for finding in self.findings if finding.mode == "warn"]
         return [str(item) for item in (*warned, *self.skipped_defaults)]
+
+    def extend(self, other: "Verdict") -> "Verdict":
+        for name in self.__struct_fields__:
+            getattr(self, name).extend(getattr(other, name))
+        return self

@@ -1,7 +1,7 @@
 """Where a command's rules, policy and cluster state come from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,8 @@ from tierkeeper.cli.exits import complain
 from tierkeeper.cli.options import OWN_NAMESPACE
 from tierkeeper.files.documents import Document, read_bytes
 from tierkeeper.kube.api_resource import CAPACITY_POLICIES, POLICY_NAME
-from tierkeeper.policy.contract import Policy
+from tierkeeper.policy.contract import Policy, no_policy
+from tierkeeper.policy.modes import Mode
 from tierkeeper.rego.bundle import Rule
 from tierkeeper.rego.rulebook import Rulebook
 from tierkeeper.state.cluster_state import ClusterState
@@ -33,6 +34,7 @@ class Sources:
     opa_url: str | None = None
     namespace: str | None = None
     own_namespace: str = OWN_NAMESPACE
+    mode_without_policy: Mode = "enforce"
 
     @cached_property
     def bundles(self) -> dict[str, bytes]:
@@ -81,7 +83,7 @@ class Sources:
             from tierkeeper.policy.loading import policy_from_document
 
             return policy_from_document(stored[-1], rules)
-        return inputs.load_policy(None, rules)
+        return replace(no_policy(rules), mode=self.mode_without_policy)
 
     def new_state(self, with_capacity: bool = True) -> ClusterState:
         """Without `with_capacity`, a live cluster's nodes and pods are not listed."""

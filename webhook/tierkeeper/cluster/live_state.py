@@ -10,7 +10,7 @@ from tierkeeper.cluster.client import Client
 from tierkeeper.cluster.errors import ClusterError
 from tierkeeper.cluster.watch import Watch
 from tierkeeper.kube.api_resource import PODS, ApiResource
-from tierkeeper.kube.shapes import Json
+from tierkeeper.kube.shapes import Json, mappings
 from tierkeeper.quota.model import QuotaKey
 from tierkeeper.quota.record import QuotaRecord
 from tierkeeper.state.cluster_state import ClusterState
@@ -67,17 +67,21 @@ class LiveState:
         await asyncio.shield(self._lookups[key])
 
     async def _look_up(self, table: Table[Any], name: str) -> None:
+        path = table.api.path(namespace=name) if table.api.namespaced else table.api.path(name=name)
         try:
-            obj = await self.client.find(table.api.path(name=name), _LOOKUP_SECONDS)
+            found = await self.client.find(path, _LOOKUP_SECONDS)
         except ClusterError as error:
             cached = table.records.get(("", name))
-            # Without its labels a namespace has no profile. An unseen class is just missing.
+            # Without its labels a namespace has no profile. Anything else is just missing.
             if cached is None and table is self.state.namespaces:
                 raise
-            log.warning("cannot look up %s %s: %s", table.api.kind, name[:253], error)
-            table.remember(name, cached)
+            log.warning("cannot look up %s for %s: %s", table.api, name[:253], error)
+            table.remember(name, [cached] if cached else [])
         else:
-            table.remember(name, table.read(obj, "") if obj else None)
+            objects = (
+                mappings(found or {}, "items") if table.api.namespaced else filter(None, [found])
+            )
+            table.remember(name, [record for obj in objects if (record := table.read(obj, name))])
 
     async def stored_quotas(self) -> dict[QuotaKey, QuotaRecord]:
         """Every quota as it is stored right now, whatever the watches have seen."""

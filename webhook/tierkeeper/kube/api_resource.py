@@ -34,6 +34,7 @@ CAPACITY_POLICIES = ApiResource(
     "tierkeeper.dev", "v1alpha1", "capacitypolicies", "CapacityPolicy", False, optional=True
 )
 CONFIG_MAPS = ApiResource("", "v1", "configmaps", "ConfigMap")
+DISRUPTION_BUDGETS = ApiResource("policy", "v1", "poddisruptionbudgets", "PodDisruptionBudget")
 LIMIT_RANGES = ApiResource("", "v1", "limitranges", "LimitRange")
 NAMESPACES = ApiResource("", "v1", "namespaces", "Namespace", namespaced=False)
 NODES = ApiResource("", "v1", "nodes", "Node", namespaced=False)
@@ -41,3 +42,4 @@ PODS = ApiResource("", "v1", "pods", "Pod")
 PRIORITY_CLASSES = ApiResource(
     "scheduling.k8s.io", "v1", "priorityclasses", "PriorityClass", namespaced=False
 )
+RESOURCE_QUOTAS = ApiResource("", "v1", "resourcequotas", "ResourceQuota")

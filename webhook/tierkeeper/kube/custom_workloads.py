@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tierkeeper.kube.shapes import FieldPath, mapping, mappings
-from tierkeeper.kube.workloads import WorkloadKind
+from tierkeeper.kube.workloads import BUILT_IN_WORKLOADS, WorkloadKind
 
 
 def _kind(group: str, kind: str, *templates: str, class_field: str = "") -> WorkloadKind:
@@ -51,6 +51,10 @@ CUSTOM_WORKLOADS: tuple[WorkloadKind, ...] = (
     _kind("apps.kruise.io", "AdvancedCronJob", "spec.template.*.spec.template"),
     _kind("apps.kruise.io", "UnitedDeployment", "spec.template.*.spec.template"),
 )
+
+KNOWN_WORKLOADS = {
+    (kind.group, kind.kind): kind for kind in (*BUILT_IN_WORKLOADS, *CUSTOM_WORKLOADS)
+}
 
 
 def likely_templates(node: Any, path: FieldPath = ()) -> Iterator[str]:

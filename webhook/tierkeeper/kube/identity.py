@@ -19,6 +19,9 @@ POD_CONTROLLERS = _controllers(
     "statefulset-controller",
 )
 NAMESPACE_CONTROLLERS = _controllers("namespace-controller")
+GARBAGE_COLLECTORS = _controllers("generic-garbage-collector")
+# The API server charges a ResourceQuota itself, and the controller corrects the figure.
+QUOTA_CONTROLLERS = _controllers("resourcequota-controller") | {"system:apiserver"}
 _DERIVED_BY = {
     ("apps", "ReplicaSet"): _controllers("deployment-controller"),
     ("batch", "Job"): _controllers("cronjob-controller"),

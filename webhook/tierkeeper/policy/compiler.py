@@ -4,12 +4,14 @@ from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
+from tierkeeper.kube.custom_workloads import KNOWN_WORKLOADS
 from tierkeeper.kube.effective import in_milli
 from tierkeeper.kube.selector import Names, is_glob
 from tierkeeper.kube.shapes import FieldPath, field_name
 from tierkeeper.kube.workloads import WorkloadKind
 from tierkeeper.policy import contract, schema
 from tierkeeper.policy.fields import Contradiction, selector, show_moment
+from tierkeeper.policy.governance_compiler import governance_fields
 from tierkeeper.policy.spelling import unknown
 from tierkeeper.quota.dialects import dialects_of_group, quota_groups
 from tierkeeper.quota.settings import Pool, QuotaSettings
@@ -23,7 +25,7 @@ def compile_policy(
     for path, rule in _named_rules(spec):
         if rule not in rules:
             raise Contradiction(path, unknown("rule", rule, rules))
-        if path[1] != "rules" and rules[rule].subject != "pod":
+        if path[1] != "rules" and not rules[rule].waivable:
             notices.append(
                 f"{field_name(path)} has no effect: only spec.rules and spec.mode can change {rule}"
             )
@@ -56,6 +58,7 @@ def compile_policy(
         quotas=_quota_settings(spec.quotas or schema.Quotas()),
         workloads=_workloads(spec.workloads),
         notices=tuple(notices),
+        **governance_fields(spec),
     )
 
 
@@ -111,6 +114,9 @@ def _profile(written: schema.Profile) -> contract.Profile:
         contact=written.contact,
         allowed_classes=tuple(dict.fromkeys(priority.allowed)),
         default_class=priority.default or "",
+        restricted=written.restricted,
+        allowed_tiers=tuple(written.tiers.allowed) if written.tiers else (),
+        default_tier=(written.tiers and written.tiers.default) or "",
         resources=_container_settings(resources),
         containers={
             name: _container_settings(resources.of_container(name)) for name in resources.containers
@@ -126,6 +132,7 @@ def _container_settings(written: schema.ContainerResources) -> contract.Containe
             written.min,
             written.max,
             written.max_limit_request_ratio,
+            written.substitutes,
         ),
         contract.ResourceDefaults(written.default_request, written.default),
     )
@@ -133,7 +140,7 @@ def _container_settings(written: schema.ContainerResources) -> contract.Containe
 
 def _workloads(written: list[schema.Workload]) -> dict[tuple[str, str], WorkloadKind]:
     """Paths for a kind that is known already are added to its own."""
-    kinds = dict(contract.KNOWN_WORKLOADS)
+    kinds = dict(KNOWN_WORKLOADS)
     for entry in written:
         known = kinds.get((entry.group, entry.kind))
         paths = dict.fromkeys([*(known.templates if known else ()), *entry.templates])

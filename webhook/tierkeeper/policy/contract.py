@@ -7,19 +7,16 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from tierkeeper.kube.custom_workloads import CUSTOM_WORKLOADS
+from tierkeeper.kube.custom_workloads import KNOWN_WORKLOADS
 from tierkeeper.kube.pod import Amounts
 from tierkeeper.kube.selector import Labels, Names, Selector
-from tierkeeper.kube.workloads import BUILT_IN_WORKLOADS, WorkloadKind
+from tierkeeper.kube.workloads import WorkloadKind
+from tierkeeper.policy.governance import Admins, ClassEntry, Inflation, Tiers
 from tierkeeper.policy.modes import Mode, weakest
 from tierkeeper.quota.settings import QuotaSettings
 
 # Kubernetes supports 10,000 namespaces. The cap only stops made-up names from filling memory.
 _MAX_REMEMBERED_NAMESPACES = 50_000
-
-KNOWN_WORKLOADS = {
-    (kind.group, kind.kind): kind for kind in (*BUILT_IN_WORKLOADS, *CUSTOM_WORKLOADS)
-}
 
 
 class ResourceTerms(Struct, frozen=True, rename="camel"):
@@ -30,6 +27,7 @@ class ResourceTerms(Struct, frozen=True, rename="camel"):
     min: Amounts = {}
     max: Amounts = {}
     max_limit_request_ratio: Amounts = {}
+    substitutes: dict[str, list[str]] = {}
 
 
 class ResourceDefaults(Struct, frozen=True):
@@ -52,6 +50,9 @@ class Profile:
     contact: str = ""
     allowed_classes: tuple[str, ...] = ()
     default_class: str = ""
+    restricted: bool = False
+    allowed_tiers: tuple[str, ...] = ()
+    default_tier: str = ""
     resources: ContainerSettings = field(default_factory=ContainerSettings)
     containers: Mapping[str, ContainerSettings] = field(default_factory=dict)
 
@@ -109,7 +110,7 @@ class KnownRule(Protocol):
     @property
     def default_mode(self) -> Mode: ...
     @property
-    def subject(self) -> str: ...
+    def waivable(self) -> bool: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +126,10 @@ class Policy:
     waivers: tuple[Waiver, ...] = ()
     quotas: QuotaSettings = field(default_factory=QuotaSettings)
     workloads: Mapping[tuple[str, str], WorkloadKind] = field(default_factory=KNOWN_WORKLOADS.copy)
+    classes: Mapping[str, ClassEntry] | None = None
+    inflation: Inflation = field(default_factory=Inflation)
+    admins: Admins | None = None
+    tiers: Tiers = field(default_factory=Tiers)
     notices: tuple[str, ...] = ()  # about parts that are valid and have no effect
 
     def rule_mode(self, rule: str, profile: Profile = NO_PROFILE) -> Mode:

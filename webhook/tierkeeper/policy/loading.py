@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -103,7 +103,9 @@ def _keys_at(path: FieldPath) -> list[str]:
     for step in steps:
         field = next(field for field in section.model_fields.values() if field.alias == step)
         section = next(_sections_in(field.annotation))
-        if getattr(field.annotation, "__origin__", None) in (list, dict):
+        if any(
+            get_origin(a) in (list, dict) for a in (field.annotation, *get_args(field.annotation))
+        ):
             next(steps)
     return [field.alias or name for name, field in section.model_fields.items()]
 

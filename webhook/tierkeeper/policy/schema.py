@@ -25,6 +25,13 @@ from tierkeeper.policy.fields import (
     Text,
     require_unique,
 )
+from tierkeeper.policy.governance_schema import (
+    Admins,
+    ClassEntry,
+    Colocation,
+    Inflation,
+    ProfileTiers,
+)
 from tierkeeper.policy.modes import Mode
 
 API_VERSION = "tierkeeper.dev/v1alpha1"
@@ -62,6 +69,9 @@ class ContainerResources(Section):
     min: ResourceList = {}
     max: ResourceList = {}
     max_limit_request_ratio: ResourceList = {}
+    substitutes: dict[ResourceName, list[ResourceName]] = Field(
+        {}, description="Resources that stand in for one: they satisfy it and suppress its default."
+    )
 
     def require_consistency(self) -> None:
         ascending = {
@@ -130,7 +140,9 @@ class Profile(Section):
     mode: Mode = Field("enforce", description="A further ceiling, for gradual roll-out.")
     rules: RuleModes = {}
     contact: str = Field("", description="Added to this profile's denials.")
+    restricted: bool = Field(False, description="Only admins may put a namespace under it.")
     priority: Priority | None = None
+    tiers: ProfileTiers | None = None
     resources: Resources | None = None
 
 
@@ -222,11 +234,16 @@ class Spec(Section):
     grants: list[Grant] = []
     exceptions: list[Waiver] = []
     quotas: Quotas | None = None
+    classes: list[ClassEntry] | None = Field(None, description="The approved PriorityClasses.")
+    inflation: Inflation | None = None
+    admins: Admins | None = None
+    colocation: Colocation | None = None
     workloads: list[Workload] = []
 
     @model_validator(mode="after")
     def _unique(self) -> Self:
         require_unique([profile.name for profile in self.profiles], "profiles")
+        require_unique([entry.name for entry in self.classes or ()], "classes")
         return self
 
 

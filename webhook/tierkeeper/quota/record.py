@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 
+from tierkeeper.kube.annotations import LAST_APPLIED
 from tierkeeper.kube.effective import in_milli
 from tierkeeper.kube.shapes import Json, mapping, text
 from tierkeeper.quota.dialects import detect_dialect, quota_groups, read_annotations
 from tierkeeper.quota.model import KIND, Dialect, Quota
 from tierkeeper.quota.reading import quota_key
-
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 class QuotaRecord:
@@ -26,7 +25,7 @@ class QuotaRecord:
                 "name": text(metadata, "name") or text(metadata, "generateName"),
                 "namespace": namespace or text(metadata, "namespace"),
                 "labels": mapping(metadata, "labels"),
-                "annotations": {k: v for k, v in annotations.items() if k != _LAST_APPLIED},
+                "annotations": {k: v for k, v in annotations.items() if k != LAST_APPLIED},
             },
             "spec": obj.get("spec"),
         }

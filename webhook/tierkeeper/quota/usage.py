@@ -26,6 +26,7 @@ class PodUse(NamedTuple):
     account: Account
     node: str  # empty while it is pending
     requests: Requests
+    priority_class: str = ""  # empty too for a pod that is on its way out
 
 
 def quota_label(labels: Json) -> PodLabel | None:
@@ -43,11 +44,13 @@ def read_pod_use(pod: Json, namespace: str) -> PodUse | None:
     resources = read_resources(spec)
     apply_api_defaults(resources)
     requests = held_requests(resources, status)
-    label = quota_label(mapping(mapping(pod, "metadata"), "labels"))
+    metadata = mapping(pod, "metadata")
+    label = quota_label(mapping(metadata, "labels"))
     return PodUse(
         _shared_account(Account(namespace, label)),
         sys.intern(text(spec, "nodeName")),
         _shared_requests(tuple(sorted(item for item in requests.items() if item[1] > 0))),
+        "" if metadata.get("deletionTimestamp") else sys.intern(text(spec, "priorityClassName")),
     )
 
 

@@ -72,7 +72,8 @@ def _rule(package: str, metadata: dict[str, Any], file: str) -> Rule:
         "title": metadata.get("title"),
         "description": metadata.get("description", "").strip(),
         "defaultMode": custom.get("default_mode"),
-        "subject": custom.get("subject"),
+        "subject": custom.get("subject", "pod"),
+        "waivable": custom.get("waivable", custom.get("subject") != "quota"),
         "fix": custom.get("fix", ""),
     }
     try:

@@ -28,6 +28,7 @@ class Rule(msgspec.Struct, frozen=True, rename="camel"):
     default_mode: Literal["enforce", "warn", "audit", "disabled"]
     subject: Literal["pod", "quota", "governance"]
     fix: str
+    waivable: bool = True  # whether profiles and exceptions reach it
 
 
 class Contents(msgspec.Struct):

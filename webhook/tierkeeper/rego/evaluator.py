@@ -1,7 +1,7 @@
 """Facts in, findings out, with a cache in between."""
 
 from collections import OrderedDict
-from typing import Protocol
+from typing import Literal, Protocol
 
 import msgspec
 
@@ -29,6 +29,7 @@ class Violation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     observed: int = 0
     bound: int = 0
     kept: bool | None = None  # set by a rule that compares with the old object itself
+    ceiling: Literal["enforce", "warn", "audit"] = "enforce"  # the strongest mode that it can take
     lapsed: bool = False  # an expired grant used to allow this
 
     @property

@@ -1,18 +1,24 @@
 """Run the pipeline for a request, supplying what it cannot do itself: waiting and API calls."""
 
 import asyncio
+import logging
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
+from tierkeeper.admission.governed import Evidence, governed_resource, needs
 from tierkeeper.admission.pipeline import Pipeline
 from tierkeeper.admission.request import Request
 from tierkeeper.admission.verdict import Verdict
 from tierkeeper.cluster.errors import ClusterError
+from tierkeeper.cluster.evidence import gather_evidence
 from tierkeeper.cluster.live_state import LiveState
 from tierkeeper.cluster.watch import Watch, still_loading
 from tierkeeper.server.policy_review import is_policy, refuse_invalid_policy
 from tierkeeper.server.quota_gate import Outcome, QuotaGate
 from tierkeeper.state.table import CacheMiss
+
+log = logging.getLogger(__name__)
 
 Route = Literal["validate", "mutate"]
 
@@ -50,9 +56,14 @@ class Admitter:
         if route == "validate" and self.gate and (write := self.pipeline.quota_write(request)):
             if not self.policy_loaded.is_set():
                 raise Unavailable("there is no valid policy yet")
-            return await self.gate.admit(write, bool(request.dry_run), seconds)
+            # Who may write comes first, so that no one else can even hold a reservation.
+            verdict = self.pipeline.govern(request)
+            if not verdict.allowed:
+                return verdict
+            outcome = await self.gate.admit(write, bool(request.dry_run), seconds)
+            return verdict.extend(outcome) if isinstance(outcome, Verdict) else outcome
         judge = Pipeline.validate if route == "validate" else Pipeline.mutate
-        if self._judges_pods:
+        if self._judges_pods and not (self.live and governed_resource(request)):
             try:
                 return judge(self.pipeline, request)
             except CacheMiss:
@@ -72,8 +83,24 @@ class Admitter:
         await self.live.listed(self.live.state.tables_for_pods)
         await self.policy_loaded.wait()
         self._judges_pods = True
+        if judge is Pipeline.validate and governed_resource(request):
+            judge = partial(Pipeline.validate, evidence=await self._evidence(self.live, request))
         while True:
             try:
                 return judge(self.pipeline, request)
             except CacheMiss as miss:
                 await self.live.look_up(miss)
+
+    async def _evidence(self, live: LiveState, request: Request) -> Evidence:
+        policy = self.pipeline.policy
+        wanted = needs(request, policy)
+        if request.operation == "DELETE" and wanted.workloads is not None:
+            await live.listed([live.state.pods])
+        try:
+            return await gather_evidence(live.client, wanted, policy.workloads.values())
+        except ClusterError as error:
+            # Budgets are in the cache too, and a PodDisruptionBudget only loses a warning.
+            if request.operation == "DELETE":
+                raise
+            log.warning("cannot list what a %s is judged against: %s", request.kind.kind, error)
+            return Evidence()

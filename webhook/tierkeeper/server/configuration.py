@@ -14,7 +14,7 @@ from tierkeeper.cluster.watch import Watch
 from tierkeeper.files.errors import InputError
 from tierkeeper.kube.api_resource import CAPACITY_POLICIES, POLICY_NAME
 from tierkeeper.kube.shapes import Json
-from tierkeeper.policy.contract import Policy, no_policy
+from tierkeeper.policy.contract import Policy
 from tierkeeper.policy.loading import InvalidPolicy, policy_from_file, policy_from_object
 from tierkeeper.rego.bundle import Rule
 from tierkeeper.rego.errors import BundleError
@@ -65,7 +65,7 @@ class Configuration:
                 await self._adopt_latest()
 
     async def follow_policy_resource(self, client: Client) -> None:
-        changed = asyncio.Event()
+        absent, changed = self._latest_text, asyncio.Event()
         table = Table(CAPACITY_POLICIES, lambda obj, _: obj, lambda _old, _new: changed.set())
         self.resource_watch = Watch(
             client, table, {"fieldSelector": f"metadata.name={POLICY_NAME}"}
@@ -82,7 +82,7 @@ class Configuration:
                 written = stored and {**stored, "metadata": {}, "status": {}}
                 if written != tried:
                     tried = written
-                    self._latest_text = partial(policy_from_object, stored) if stored else no_policy
+                    self._latest_text = partial(policy_from_object, stored) if stored else absent
                     await self._adopt_latest()
                 self.resource = stored
                 await changed.wait()

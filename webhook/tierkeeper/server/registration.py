@@ -4,8 +4,8 @@ import base64
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tierkeeper.kube.api_resource import CAPACITY_POLICIES
-from tierkeeper.kube.identity import NAMESPACE_CONTROLLERS
+from tierkeeper.kube.api_resource import CAPACITY_POLICIES, PRIORITY_CLASSES, RESOURCE_QUOTAS
+from tierkeeper.kube.identity import NAMESPACE_CONTROLLERS, QUOTA_CONTROLLERS
 from tierkeeper.kube.selector import NAMESPACE_NAME_LABEL
 from tierkeeper.kube.shapes import Json
 from tierkeeper.kube.workloads import WorkloadKind
@@ -20,23 +20,49 @@ def _changed(field: str) -> str:
     return f"object.{field} != oldObject.{field}"
 
 
+def _is_kind(kind: str) -> str:
+    return f"request.kind.kind == '{kind}'"
+
+
+def _user_in(users: Iterable[str]) -> str:
+    return f"request.userInfo.username in {sorted(users)}"
+
+
+def _any(*alternatives: str) -> str:
+    return " || ".join(alternatives)
+
+
 _LABELS_CHANGED = _changed("metadata.?labels")
+_OWNERS_CHANGED = _changed("metadata.?ownerReferences")
 _SPEC_CHANGED = _changed("?spec")
 _NOT_AN_UPDATE = "request.operation != 'UPDATE'"
+_MAIN_RESOURCE = "request.?subResource.orValue('') == ''"
+_FINALIZERS_KEPT = "object.metadata.?finalizers == oldObject.metadata.?finalizers"
+
 # With the conditions below, even an outage under `Fail` cannot block these writes.
-_MORE_THAN_FINALIZERS = (
-    f"{_NOT_AN_UPDATE} || {_LABELS_CHANGED} || {_SPEC_CHANGED}"
-    " || object.metadata.?finalizers == oldObject.metadata.?finalizers"
-)
-_MORE_THAN_STATUS = f"request.?subResource.orValue('') == '' || {_LABELS_CHANGED}"
-_NOT_EMPTYING_A_NAMESPACE = (
-    "request.operation != 'DELETE'"
-    f" || !(request.userInfo.username in {sorted(NAMESPACE_CONTROLLERS)})"
-)
-# Whoever may remove the webhook anyway can also repair the policy while it is down.
-_IS_CLUSTER_ADMIN = (
-    "authorizer.group('admissionregistration.k8s.io')"
-    ".resource('validatingwebhookconfigurations').check('delete').allowed()"
+_MORE_THAN_FINALIZERS = _any(_NOT_AN_UPDATE, _LABELS_CHANGED, _SPEC_CHANGED, _FINALIZERS_KEPT)
+_MORE_THAN_STATUS = _any(_MAIN_RESOURCE, _LABELS_CHANGED)
+_NOT_EMPTYING_A_NAMESPACE = f"request.operation != 'DELETE' || !({_user_in(NAMESPACE_CONTROLLERS)})"
+_GOVERNED_CHANGE = {
+    "not-emptying-a-namespace": _NOT_EMPTYING_A_NAMESPACE,
+    "more-than-finalizers": _any(
+        _MORE_THAN_FINALIZERS, _OWNERS_CHANGED, _changed("?globalDefault"), _changed("?status")
+    ),
+    "namespace-labels": _any(f"!({_is_kind('Namespace')})", _NOT_AN_UPDATE, _LABELS_CHANGED),
+    "priority-budget": _any(
+        f"!({_is_kind('ResourceQuota')})",
+        "[object, oldObject].exists(quota, quota != null && (quota.?spec.?scopeSelector.hasValue()"
+        " || 'PriorityClass' in quota.?spec.?scopes.orValue([])))",
+    ),
+    "not-quota-accounting": _any(
+        f"!({_is_kind('ResourceQuota')})", _MAIN_RESOURCE, f"!({_user_in(QUOTA_CONTROLLERS)})"
+    ),
+}
+# system:masters is never locked out. Whoever may remove the webhook can also repair the policy.
+_MAY_REPAIR = (
+    "('system:masters' in request.userInfo.?groups.orValue([])"
+    f" || ({_is_kind(CAPACITY_POLICIES.kind)} && authorizer.group('admissionregistration.k8s.io')"
+    ".resource('validatingwebhookconfigurations').check('delete').allowed()))"
 )
 
 
@@ -56,8 +82,17 @@ def hooks(workloads: Iterable[WorkloadKind]) -> list[Hook]:
     for kind in workloads:
         by_group.setdefault(kind.group, []).append(kind.resource)
     settings = [_changed(f"metadata.?annotations[?'{key}']") for key in read_annotations()]
-    policies = CAPACITY_POLICIES
-    policy_rule = _rule([policies.group], [policies.resource], "CREATE", "UPDATE", "DELETE")
+    writes = ("CREATE", "UPDATE", "DELETE")
+    governed = [
+        *(
+            _rule([kind.group], [kind.resource], *writes)
+            for kind in (CAPACITY_POLICIES, PRIORITY_CLASSES, RESOURCE_QUOTAS)
+        ),
+        _rule([""], ["namespaces"], "CREATE", "UPDATE"),
+        _rule(
+            [""], ["namespaces/status", "namespaces/finalize", "resourcequotas/status"], "UPDATE"
+        ),
+    ]
     return [
         Hook("defaults", "mutate", [_rule([""], ["pods"], "CREATE")], True, {}),
         Hook(
@@ -84,23 +119,36 @@ def hooks(workloads: Iterable[WorkloadKind]) -> list[Hook]:
         Hook(
             "quotas",
             "validate",
-            [_rule(sorted(quota_groups()), [RESOURCE], "CREATE", "UPDATE", "DELETE")],
+            [_rule(sorted(quota_groups()), [RESOURCE], *writes)],
             False,
             {
-                "more-than-status": " || ".join(
-                    [_NOT_AN_UPDATE, _SPEC_CHANGED, _LABELS_CHANGED, *settings]
+                "more-than-status": _any(
+                    _NOT_AN_UPDATE, _SPEC_CHANGED, _LABELS_CHANGED, _OWNERS_CHANGED, *settings
                 ),
                 "not-emptying-a-namespace": _NOT_EMPTYING_A_NAMESPACE,
             },
             side_effects="NoneOnDryRun",
         ),
-        Hook("policy", "validate", [policy_rule], False, {"tenant": f"!{_IS_CLUSTER_ADMIN}"}),
         Hook(
-            "policy-repair",
+            "disruption-budgets",
             "validate",
-            [policy_rule],
+            [_rule(["policy"], ["poddisruptionbudgets"], "CREATE", "UPDATE")],
+            True,
+            {"more-than-finalizers": _MORE_THAN_FINALIZERS},
+        ),
+        Hook(
+            "governance",
+            "validate",
+            governed,
             False,
-            {"cluster-admin": _IS_CLUSTER_ADMIN},
+            _GOVERNED_CHANGE | {"others": f"!{_MAY_REPAIR}"},
+        ),
+        Hook(
+            "governance-repair",
+            "validate",
+            governed,
+            False,
+            _GOVERNED_CHANGE | {"may-repair": _MAY_REPAIR},
             never_blocks=True,
         ),
     ]

@@ -1,9 +1,10 @@
 """The one interface through which admission reads the cluster."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from tierkeeper.kube import api_resource as api
+from tierkeeper.kube.budget import Budget, read_budget
 from tierkeeper.kube.limit_range import LimitRangeItem, read_limit_range
 from tierkeeper.kube.node import read_node
 from tierkeeper.kube.priority import (
@@ -22,6 +23,7 @@ from tierkeeper.quota.settings import Pool, QuotaSettings
 from tierkeeper.quota.tree import QuotaTree
 from tierkeeper.quota.usage import PodUse, Usage, read_pod_use
 from tierkeeper.state.table import Table
+from tierkeeper.state.workload_index import WorkloadIndex
 
 
 class Namespace(NamedTuple):
@@ -42,6 +44,7 @@ class ClusterState:
         # False where the classes seen so far may be only some of the cluster's.
         self.lists_all_classes = False
         self._limit_ranges: dict[str, tuple[LimitRangeItem, ...]] | None = None
+        self._budgets: dict[str, dict[str, Budget]] = {}
         self._quota_tree: QuotaTree | None = None
 
         self.namespaces = Table(api.NAMESPACES, read_namespace)
@@ -51,6 +54,8 @@ class ClusterState:
         self.limit_ranges = Table(
             api.LIMIT_RANGES, lambda obj, _: read_limit_range(obj), self._limit_range_changed
         )
+        self.budgets = Table(api.RESOURCE_QUOTAS, read_budget, self._budget_changed)
+        self.workloads = WorkloadIndex()
         self.nodes = Table(api.NODES, lambda obj, _: read_node(obj))
         self.pods = Table(api.PODS, read_pod_use, self._pod_changed)
         self.quotas = {
@@ -65,6 +70,7 @@ class ClusterState:
             self.namespaces,
             self.classes,
             self.limit_ranges,
+            self.budgets,
             *self.quotas.values(),
         ]
         self.tables: list[Table[Any]] = [*self.tables_for_pods, self.nodes, self.pods]
@@ -76,15 +82,19 @@ class ClusterState:
             if table := self._by_kind.get((api_group(obj), text(obj, "kind"))):
                 table.put(obj, default_namespace)
                 table.known = True
+            else:
+                self.workloads.put(obj, default_namespace)
 
     def namespace(self, name: str) -> Namespace | None:
         found = self.namespaces.records.get(("", name))
         # A namespace that was terminating may since have been made anew, with other labels.
-        return self.namespaces.fetch(name) if found is None or found.terminating else found
+        if self.namespaces.watched and (found is None or found.terminating):
+            return next(iter(self.namespaces.fetch(name)), None)
+        return found
 
     def priority_class(self, name: str) -> PriorityClass | None:
         found = self.classes.records.get(("", name)) or SYSTEM_CLASSES.get(name)
-        return found or self.classes.fetch(name)
+        return found or next(iter(self.classes.fetch(name)), None)
 
     def limit_range_items(self, namespace: str) -> tuple[LimitRangeItem, ...]:
         """By name. Kubernetes gives no order, so overlapping defaults cannot be predicted."""
@@ -93,6 +103,14 @@ class ClusterState:
             for (where, _), items in sorted(self.limit_ranges.records.items()):
                 self._limit_ranges[where] = self._limit_ranges.get(where, ()) + items
         return self._limit_ranges.get(namespace, ())
+
+    def knows_budgets(self, namespace: str) -> bool:
+        """Files that hold a namespace are taken to hold its ResourceQuotas too."""
+        return self.budgets.known or ("", namespace) in self.namespaces.records
+
+    def has_budget(self, namespace: str, fits: Callable[[Budget], bool]) -> bool:
+        cached = self._budgets.get(namespace, {}).values()
+        return any(map(fits, cached)) or any(map(fits, self.budgets.fetch(namespace)))
 
     def quota_records(self) -> dict[QuotaKey, QuotaRecord]:
         tables = self.quotas.values()
@@ -116,6 +134,14 @@ class ClusterState:
 
     def _limit_range_changed(self, old: object, new: object) -> None:
         self._limit_ranges = None
+
+    def _budget_changed(self, old: Budget | None, new: Budget | None) -> None:
+        if old:
+            del self._budgets[old.namespace][old.name]
+            if not self._budgets[old.namespace]:
+                del self._budgets[old.namespace]
+        if new:
+            self._budgets.setdefault(new.namespace, {})[new.name] = new
 
     def _pod_changed(self, old: PodUse | None, new: PodUse | None) -> None:
         if old:

@@ -38,7 +38,7 @@ class Table(Generic[R]):
         self.watched = False
         self.read = read
         self._on_change = on_change
-        self._looked_up: dict[str, tuple[float, R | None]] = {}
+        self._looked_up: dict[str, tuple[float, list[R]]] = {}
 
     def key(self, obj: Json, default_namespace: str = "") -> Key:
         metadata = mapping(obj, "metadata")
@@ -60,17 +60,20 @@ class Table(Generic[R]):
             self.records[key] = record
         self._on_change(old, record)
 
-    def fetch(self, name: str) -> R | None:
-        """A cluster-scoped record that the watch lacks, or holds a doubtful version of."""
+    def fetch(self, name: str) -> list[R]:
+        """What the watch may not have delivered yet.
+
+        `name` is that of a cluster-scoped object, or else of the namespace to list.
+        """
         if not self.watched:
-            return self.records.get(("", name))
-        until, record = self._looked_up.get(name, (0.0, None))
+            return []
+        until, records = self._looked_up.get(name, (0.0, []))
         if until < time.monotonic():
             raise CacheMiss(self, name)
-        return record
+        return records
 
-    def remember(self, name: str, record: R | None) -> None:
+    def remember(self, name: str, records: list[R]) -> None:
         """Kept apart from `records`, so that it can never undo a later event of the watch."""
         now = time.monotonic()
         self._looked_up = {key: entry for key, entry in self._looked_up.items() if entry[0] > now}
-        self._looked_up[name] = now + _LOOKUP_SECONDS, record
+        self._looked_up[name] = now + _LOOKUP_SECONDS, records

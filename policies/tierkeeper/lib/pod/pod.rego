@@ -13,11 +13,14 @@ holders := array.concat(input.pod.containers, [input.pod.podLevel]) if {
 settings(holder) := object.get(input.profile.resources.containers, holder.name, input.profile.resources)
 
 # METADATA
-# description: Whether a holder, or else its pod, declares a positive amount.
+# description: Whether a holder or its pod declares a positive amount, or the holder a substitute.
 declares(holder, side, resource) if {
 	holder[side][resource].milli > 0
 } else if {
 	input.pod.podLevel[side][resource].milli > 0
+} else if {
+	some substitute in settings(holder).substitutes[resource]
+	holder[side][substitute].milli > 0
 }
 
 # METADATA

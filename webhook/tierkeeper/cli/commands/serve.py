@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +13,13 @@ from tierkeeper.cli.exits import fail
 
 _DAY_SECONDS = 86400
 _SHORTEST_DAYS, _LONGEST_DAYS = 0.0001, 36500
+
+
+class ModeChoice(StrEnum):
+    enforce = "enforce"
+    warn = "warn"
+    audit = "audit"
+    disabled = "disabled"
 
 
 def command(
@@ -75,6 +83,9 @@ def command(
             metavar="FILE", help="Write decisions here, with rotation, and not to stdout."
         ),
     ] = None,
+    mode_without_policy: Annotated[
+        ModeChoice, typer.Option(help="The mode while there is no policy at all.")
+    ] = ModeChoice.enforce,
     backstop: Annotated[
         bool,
         typer.Option(
@@ -118,6 +129,7 @@ def command(
         context=context,
         bundle_files=bundle,
         opa_url=opa_url,
+        mode_without_policy=mode_without_policy.value,
     )
     first_policy, fixed_state = sources.policy_text(sources.rulebook.rules), sources.new_state()
     # For a webhook the files are the whole cluster: a class that they lack does not exist.

@@ -1,0 +1,23 @@
+# METADATA
+# description: Holds a pod to a QoS class, for the rules that can demand one.
+package tierkeeper.lib.qos
+
+# METADATA
+# description: A finding if the pod is below `wanted`. `demander` names the class or tier that asks.
+shortfall(wanted, demander) := {
+	"path": ["spec", "containers"],
+	"about": $"qos of {demander}",
+	"observed": _ranks[input.pod.qos],
+	"bound": _ranks[wanted],
+	"message": $"the pod is {input.pod.qos}, and {demander} needs {wanted}; {_fix(wanted)}",
+} if {
+	_ranks[input.pod.qos] < _ranks[wanted]
+}
+
+_ranks := {"BestEffort": 0, "Burstable": 1, "Guaranteed": 2}
+
+_fix("Burstable") := "request cpu or memory"
+
+_fix("Guaranteed") := "give spec.resources cpu and memory limits equal to its requests" if {
+	input.pod.podLevel
+} else := "give every container, init containers too, cpu and memory limits equal to its requests"

@@ -1,0 +1,35 @@
+# METADATA
+# title: A PodDisruptionBudget that permits no disruption
+# description: |
+#   Finds `minAvailable: 100%`, `maxUnavailable: 0`, and a `minAvailable` that reaches the replica
+#   count of the workloads that it selects. Such a budget blocks node drains for ever, and is no
+#   defence against preemption: the scheduler breaks a budget when it has no other victim.
+# custom:
+#   default_mode: warn
+#   subject: governance
+#   fix: Use `maxUnavailable` of 1, and protect the pods with a higher PriorityClass.
+package tierkeeper.rules.pdb_blocks_eviction
+
+report contains _finding("maxUnavailable", "allows no disruption") if {
+	input.disruptionBudget.maxUnavailable.text in {"0", "0%"}
+}
+
+report contains _finding("minAvailable", "allows no disruption") if {
+	input.disruptionBudget.minAvailable.percent >= 100
+}
+
+report contains _finding("minAvailable", $"leaves none of {budget.replicas} replicas to evict") if {
+	budget := input.disruptionBudget
+	budget.replicas > 0
+	budget.minAvailable.pods >= budget.replicas
+	object.get(budget.minAvailable, "percent", 0) < 100
+}
+
+_finding(field, problem) := {
+	"path": ["spec", field],
+	"message": concat("", [
+		$"{field} of {input.disruptionBudget[field].text} {problem}, ",
+		"which blocks node drains and does not stop preemption; ",
+		"use maxUnavailable: 1, and a higher PriorityClass against preemption",
+	]),
+}

@@ -1,0 +1,78 @@
+"""PodDisruptionBudgets, and what they need to know of workloads."""
+
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple, get_args
+
+from tierkeeper.kube.selector import Operator, Requirement, Selector
+from tierkeeper.kube.shapes import Json, mapping, mappings, sequence, text
+from tierkeeper.kube.workloads import WorkloadKind, find_templates
+
+_PERCENT = re.compile(r"([0-9]{1,3})%")
+_WITHOUT_REPLICAS = ("DaemonSet", "Job", "CronJob")
+
+
+class WorkloadSummary(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+    classes: frozenset[str]
+    pod_labels: tuple[Json, ...]  # of each template
+    replicas: int | None  # None where the object does not say how many pods it has
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}"
+
+
+def summarize_workload(kind: WorkloadKind, obj: Json, namespace: str) -> WorkloadSummary | None:
+    """None for one that will make no more pods, or only on behalf of its owner."""
+    metadata, spec = mapping(obj, "metadata"), mapping(obj, "spec")
+    replicas = 1 if spec.get("replicas") is None else spec["replicas"]
+    is_revision = kind.kind == "ReplicaSet" and any(
+        owner.get("controller") for owner in mappings(metadata, "ownerReferences")
+    )
+    is_finished = kind.kind == "Job" and any(
+        condition.get("type") in ("Complete", "Failed") and condition.get("status") == "True"
+        for condition in mappings(mapping(obj, "status"), "conditions")
+    )
+    if metadata.get("deletionTimestamp") or is_finished or is_revision:
+        return None
+    bodies = [template.body for template in find_templates(kind, obj)]
+    has_replicas = kind.templates == ("spec.template",) and kind.kind not in _WITHOUT_REPLICAS
+    return WorkloadSummary(
+        kind.kind,
+        namespace,
+        text(metadata, "name"),
+        frozenset(text(mapping(body, "spec"), "priorityClassName") for body in bodies),
+        tuple(mapping(mapping(body, "metadata"), "labels") for body in bodies),
+        replicas if has_replicas and type(replicas) is int else None,
+    )
+
+
+def read_selector(written: Json) -> Selector:
+    requirements = [
+        Requirement(key, "In", frozenset({str(value)}))
+        for key, value in mapping(written, "matchLabels").items()
+    ]
+    for entry in mappings(written, "matchExpressions"):
+        operator: Any = entry.get("operator")
+        # An invalid requirement matches nothing.
+        known = operator in get_args(Operator)
+        values = frozenset(map(str, sequence(entry, "values")) if known else ())
+        requirements.append(Requirement(text(entry, "key"), operator if known else "In", values))
+    return Selector(tuple(requirements))
+
+
+def selected(selector: Selector, workloads: Iterable[WorkloadSummary]) -> list[WorkloadSummary]:
+    return [entry for entry in workloads if any(map(selector.matches, entry.pod_labels))]
+
+
+def read_threshold(written: object, replicas: int | None) -> Json | None:
+    """`minAvailable` or `maxUnavailable`, with the pods that it comes to. Percentages round up."""
+    if type(written) is int:
+        return {"text": str(written), "pods": written}
+    if match := _PERCENT.fullmatch(written) if isinstance(written, str) else None:
+        percent = int(match[1])
+        pods = {} if replicas is None else {"pods": -(-replicas * percent // 100)}
+        return {"text": written, "percent": percent, **pods}
+    return None

@@ -1,0 +1,73 @@
+"""From the sections on classes, administrators and co-location to the form that admission uses."""
+
+from typing import Any
+
+from tierkeeper.kube.budget import quota_resource
+from tierkeeper.kube.priority import SYSTEM_CLASSES
+from tierkeeper.policy import governance, governance_schema, schema
+from tierkeeper.policy.fields import Contradiction, show_moment
+from tierkeeper.policy.spelling import unknown
+
+
+def governance_fields(spec: schema.Spec) -> dict[str, Any]:
+    """Keyword arguments for Policy. Raises Contradiction."""
+    _check_references(spec)
+    inflation = spec.inflation or governance_schema.Inflation()
+    fields: dict[str, Any] = {
+        "inflation": governance.Inflation(inflation.max_classes, inflation.min_gap_percent)
+    }
+    if spec.classes is not None:
+        fields["classes"] = {entry.name: _class_entry(entry) for entry in spec.classes}
+    if spec.admins:
+        fields["admins"] = governance.Admins(tuple(spec.admins.groups), tuple(spec.admins.users))
+    if spec.colocation:
+        tiers = {tier.name: _tier(tier) for tier in spec.colocation.tiers}
+        fields["tiers"] = governance.Tiers(spec.colocation.label, tiers)
+    return fields
+
+
+def _check_references(spec: schema.Spec) -> None:
+    for index, entry in enumerate(spec.classes or ()):
+        if entry.deprecated and entry.deprecated.successor in (entry.name, *SYSTEM_CLASSES):
+            path = ("spec", "classes", index, "deprecated", "successor")
+            raise Contradiction(path, "the successor must be another ordinary class")
+    tiers = [tier.name for tier in spec.colocation.tiers] if spec.colocation else []
+    for index, profile in enumerate(spec.profiles):
+        for position, name in enumerate(profile.tiers.allowed if profile.tiers else ()):
+            if name not in tiers:
+                cause = unknown("tier", name, tiers) if tiers else "spec.colocation has no tiers"
+                raise Contradiction(
+                    ("spec", "profiles", index, "tiers", "allowed", position), cause
+                )
+
+
+def _class_entry(written: governance_schema.ClassEntry) -> governance.ClassEntry:
+    pinned = written.model_dump(
+        include={"value", "preemption_policy", "global_default"}, exclude_none=True, by_alias=True
+    )
+    old = written.deprecated
+    return governance.ClassEntry(
+        owner=written.owner,
+        pinned=pinned,
+        qos=written.qos or "",
+        require_budget=written.require_budget,
+        budget_cap={quota_resource(name): cap for name, cap in written.budget_cap.items()},
+        deprecated=(
+            governance.Deprecation(old.successor, show_moment(old.after), old.after.timestamp())
+            if old
+            else None
+        ),
+    )
+
+
+def _tier(written: governance_schema.Tier) -> governance.Tier:
+    priority = written.priority or governance_schema.PriorityRange()
+    return governance.Tier(
+        qos=written.qos or "",
+        whole_cpus=written.whole_cpus,
+        min_priority=priority.min,
+        max_priority=priority.max,
+        max_requests=written.max_requests,
+        required_limits=tuple(written.required_limits),
+        annotations=written.annotations,
+    )

@@ -1,0 +1,123 @@
+"""The sections of the policy on classes, administrators and co-location."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from tierkeeper.kube.resource_names import is_qualified_name
+from tierkeeper.policy.fields import (
+    Contradiction,
+    LabelKey,
+    Moment,
+    ObjectName,
+    Quantity,
+    ResourceList,
+    ResourceName,
+    Section,
+    Text,
+    require_unique,
+)
+
+Qos = Annotated[Literal["Guaranteed", "Burstable"], Field(description="The lowest QoS class.")]
+
+
+def _label_value(value: str) -> str:
+    if "/" in value or not is_qualified_name(value):
+        raise ValueError(f'"{value}" is not a valid label value')
+    return value
+
+
+TierName = Annotated[str, AfterValidator(_label_value)]
+
+
+class Deprecation(Section):
+    """Users of the class are warned, and from the date on new use is denied."""
+
+    successor: ObjectName
+    after: Moment = Field(description="A date means 00:00 UTC.")
+
+
+class ClassEntry(Section):
+    """An approved PriorityClass."""
+
+    name: ObjectName
+    owner: Text
+    value: int | None = Field(None, description="Pins the class's value.")
+    preemption_policy: Literal["PreemptLowerPriority", "Never"] | None = None
+    global_default: bool | None = None
+    qos: Qos | None = None
+    require_budget: bool = Field(
+        False, description="Usable only in a namespace with a ResourceQuota scoped to it."
+    )
+    budget_cap: dict[LabelKey, Quantity] = Field(
+        {}, description="The most that all its budgets may add up to, under ResourceQuota's names."
+    )
+    deprecated: Deprecation | None = None
+
+
+class Inflation(Section):
+    """When a new PriorityClass gets a warning."""
+
+    max_classes: int = Field(10, ge=1, description="Not counting the system classes.")
+    min_gap_percent: int = Field(
+        1, ge=0, le=100, description="Values that differ by less are nearly equal."
+    )
+
+
+class Admins(Section):
+    """Who may change classes, budgets, quotas and this policy. system:masters always may."""
+
+    groups: list[Text] = []
+    users: list[Text] = []
+
+
+class PriorityRange(Section):
+    """Bounds on the value of the pod's class. A pod with no class has 0."""
+
+    min: int | None = None
+    max: int | None = None
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise Contradiction(("min",), f"{self.min} is above the max of {self.max}")
+        return self
+
+
+class Tier(Section):
+    """The terms for pods that carry this value in the tier label."""
+
+    name: TierName
+    qos: Qos | None = None
+    whole_cpus: bool = Field(False, description="Containers and sidecars request whole CPUs.")
+    priority: PriorityRange | None = None
+    max_requests: ResourceList = Field({}, description="A ceiling on the whole pod's requests.")
+    required_limits: list[ResourceName] = []
+    annotations: dict[LabelKey, str] = Field(
+        {}, description="Given to new pods. `{namespace}` stands for the pod's namespace."
+    )
+
+
+class Colocation(Section):
+    """Tiers for clusters that mix online and offline work."""
+
+    label: LabelKey = Field(description="The pod label that names a tier.")
+    tiers: list[Tier] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _unique(self) -> Self:
+        require_unique([tier.name for tier in self.tiers], "tiers")
+        return self
+
+
+class ProfileTiers(Section):
+    """Which co-location tiers the profile's namespaces may claim."""
+
+    allowed: list[TierName] = []
+    default: TierName | None = Field(None, description="Given to new pods that claim no tier.")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.default is not None and self.default not in self.allowed:
+            raise Contradiction(("default",), f'"{self.default}" must be among the allowed tiers')
+        return self

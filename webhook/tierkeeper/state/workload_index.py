@@ -1,0 +1,27 @@
+"""The workloads of a cluster, for the few rules that ask about them. The webhook keeps none."""
+
+from tierkeeper.kube.custom_workloads import KNOWN_WORKLOADS
+from tierkeeper.kube.disruption import WorkloadSummary, summarize_workload
+from tierkeeper.kube.shapes import Json, api_group, mapping, text
+
+
+class WorkloadIndex:
+    def __init__(self) -> None:
+        self._by_namespace: dict[str, dict[tuple[str, str], WorkloadSummary]] = {}
+
+    def put(self, obj: Json, default_namespace: str = "") -> None:
+        """An object of any other kind is ignored."""
+        kind = KNOWN_WORKLOADS.get((api_group(obj), text(obj, "kind")))
+        namespace = text(mapping(obj, "metadata"), "namespace") or default_namespace
+        if kind and (summary := summarize_workload(kind, obj, namespace)):
+            self.add(summary)
+
+    def add(self, summary: WorkloadSummary) -> None:
+        self._by_namespace.setdefault(summary.namespace, {})[summary.kind, summary.name] = summary
+
+    def in_namespace(self, namespace: str) -> list[WorkloadSummary]:
+        """All of them, for the empty name."""
+        groups = (
+            [self._by_namespace.get(namespace, {})] if namespace else self._by_namespace.values()
+        )
+        return [summary for group in groups for summary in group.values()]
