@@ -219,9 +219,11 @@ def test_a_lapsed_allowance_stops_new_workloads_and_not_existing_ones(api, old, 
 def test_a_new_namespace_and_class_are_seen_while_the_watches_lag(cluster, api, path):
     with path.watches_held():
         api.add(priority_class("gold", 700))
+        # The API server's own cache of classes may need a moment. This pod never reaches us.
+        exempt = pod(namespace="kube-system", priorityClassName="gold")
+        wait_for(lambda: api.create(exempt, dry_run=True).is_success, "the class")
         cluster.namespace("fresh", {"tier": "gold"})
-        # The API server's own cache of classes may need a moment too.
-        stored = wait_for(lambda: api.create(pod(namespace="fresh")).json().get("spec"))
+        stored = api.add(pod(namespace="fresh"))["spec"]
         assert (stored["priorityClassName"], stored["priority"]) == ("gold", 700)
         cluster.namespace("plain")
         response = api.create(pod(namespace="plain", priorityClassName="gold"))

@@ -124,7 +124,7 @@ class Resources(ContainerResources):
         return self
 
     def _within_container(self, name: str, error: Contradiction) -> Contradiction:
-        if error.path[0] in map(to_camel, self.containers[name].model_fields_set):
+        if str(error.path[0]) in map(to_camel, self.containers[name].model_fields_set):
             return Contradiction(("containers", name, *error.path), str(error))
         return Contradiction(
             ("containers", name), f"it inherits {field_name(error.path)}, and {error}"
