@@ -1,0 +1,1 @@
+"""What only the whole cluster shows: scans, reports and diagnoses."""
