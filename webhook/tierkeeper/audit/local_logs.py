@@ -106,7 +106,7 @@ def _chunks(path: str, follow: bool) -> Iterator[bytes]:
                     yield b""
 
 
-def _growing(file: io.BufferedReader, path: Path) -> Iterator[bytes]:
+def _growing(file: "io.BufferedReader[io.FileIO]", path: Path) -> Iterator[bytes]:
     tail = b""
     while True:
         # A file that was truncated may have grown past our place again, so its size won't tell.
@@ -120,7 +120,7 @@ def _growing(file: io.BufferedReader, path: Path) -> Iterator[bytes]:
         yield chunk
 
 
-def _is_replaced(file: io.BufferedReader, path: Path) -> bool:
+def _is_replaced(file: "io.BufferedReader[io.FileIO]", path: Path) -> bool:
     """Until the new file has content, the writer may still be adding to the old one."""
     with suppress(FileNotFoundError):
         current = path.stat()

@@ -27,7 +27,7 @@ _SPELLINGS = _SHORT_NAMES | {
     word: api.kind for api in (PODS, *_APIS.values()) for word in (api.kind.lower(), api.resource)
 }
 _MAKERS = ("ReplicaSet", "StatefulSet", "DaemonSet", "Job", "ReplicationController")
-_CHILDREN = {"Deployment": ("ReplicaSet",), "CronJob": ("Job",)}
+_CHILDREN: dict[str, tuple[str, ...]] = {"Deployment": ("ReplicaSet",), "CronJob": ("Job",)}
 # What a custom workload may own on the way to its pods, parents first.
 _ANY_CHILDREN = ("Deployment", "CronJob", *_MAKERS)
 
@@ -85,7 +85,7 @@ def gather(evidence: Evidence, kind: str, namespace: str, name: str) -> Family:
 def _add_controllers(family: Family, evidence: Evidence) -> set[tuple[str, str]]:
     """Returns the lower-case kind and the name of each owner that its pods may have."""
     owners = {(family.kind.lower(), family.name)}
-    children = _ANY_CHILDREN
+    children: tuple[str, ...] = _ANY_CHILDREN
     if api := _APIS.get(family.kind):
         family.target = evidence.find(api, family.namespace, family.name)
         family.controllers += [family.target] if family.target else []

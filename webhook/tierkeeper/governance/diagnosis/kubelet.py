@@ -11,21 +11,21 @@ from tierkeeper.kube.shapes import Json, mapping, mappings, text
 
 _OWN_STORAGE = (
     (
-        re.compile(r'Container (?P<container>\S+) exceeded its local ephemeral storage limit "(?P<limit>[^"]+)"'),
+        r'Container (?P<container>\S+) exceeded its local ephemeral storage limit "(?P<limit>.+?)"',
         'container "{container}" wrote more than its ephemeral-storage limit of {limit}',
         "raise the container's limits.ephemeral-storage",
     ),
     (
-        re.compile(r"Pod ephemeral local storage usage exceeds the total limit of containers (?P<limit>\S+?)\.?(?: |$)"),
+        r"storage usage exceeds the total limit of containers (?P<limit>\S+?)\.?(?: |$)",
         "the pod wrote more than its containers' total ephemeral-storage limit of {limit}",
         "raise limits.ephemeral-storage, which also counts logs and emptyDir volumes",
     ),
     (
-        re.compile(r'Usage of EmptyDir volume "(?P<volume>[^"]+)" exceeds the limit "(?P<limit>[^"]+)"'),
+        r'Usage of EmptyDir volume "(?P<volume>[^"]+)" exceeds the limit "(?P<limit>[^"]+)"',
         'emptyDir "{volume}" grew past its sizeLimit of {limit}',
         "raise the volume's sizeLimit",
     ),
-)  # fmt: skip
+)
 _NODE_LOW = re.compile(r"The node was low on resource: (\S+?)\.(?: |$)")
 _NODE_CONDITION = re.compile(r"The node had condition: \[?([^\].]+)")
 # The wording of current kubelets, and of older ones.
@@ -77,7 +77,7 @@ def _by_reason(reason: str, message: str) -> Cause | None:
 
 def _eviction(message: str) -> Cause:
     for pattern, what, step in _OWN_STORAGE:
-        if match := pattern.search(message):
+        if match := re.search(pattern, message):
             return Cause(
                 "evicted-storage-limit",
                 f"Evicted for its own storage limit: {what.format(**match.groupdict())}",

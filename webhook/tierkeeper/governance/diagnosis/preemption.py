@@ -123,8 +123,8 @@ def _about_budgets(budgets: list[Json] | None) -> list[str]:
         line = f"it was covered by PodDisruptionBudget {budget['name']}"
         if budget["disruptionsAllowed"] is not None:
             line += (
-                f", which now has {budget['currentHealthy'] or 0} of {budget['desiredHealthy'] or 0}"
-                f" required pods healthy and allows {budget['disruptionsAllowed']} disruption(s)"
+                f", which now has {budget['currentHealthy'] or 0} healthy pod(s), wants"
+                f" {budget['desiredHealthy'] or 0}, and allows {budget['disruptionsAllowed']} disruption(s)"
             )
         lines.append(line)
     return [*lines, "the scheduler breaks a budget when it finds no other victims"]

@@ -96,8 +96,8 @@ def _by_quota(subject: str, message: str) -> Cause | None:
             f"{subject} refused by ResourceQuota {match[1]}, which has no room left",
             "lower the requests or the replicas, free some of the quota, or ask for a larger one",
             notes=[
-                f"{name}: {used.get(name, '0')} used + {amount} for one more > {hard.get(name)} allowed"
-                for name, amount in requested.items()
+                f"{name}: {used.get(name, 0)} used + {more} for one more > {hard.get(name)} allowed"
+                for name, more in requested.items()
             ],
             facts={"quota": match[1], "requested": requested, "used": used, "hard": hard},
         )
