@@ -4,6 +4,7 @@ import gzip
 import json
 import tracemalloc
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -67,7 +68,7 @@ def test_a_later_version_is_reported_and_a_new_key_is_not():
         prefixed("2026-03-01T12:00:00.123456789Z stdout F "),
         b'{"time":"t","level":"info","logger":"tierkeeper","message":"up"}\n' + LOG.encode(),
     ],
-    ids=["unended", "windows", "mac", "utf-16", "gzip", "prefix", "timestamps", "runtime", "own-log"],
+    ids=["unended", "crlf", "cr", "utf-16", "gzip", "prefix", "timestamps", "runtime", "own-log"],
 )
 def test_every_form_gives_the_same_denials(tmp_path, data):
     (tmp_path / "log").write_bytes(data)
@@ -79,7 +80,7 @@ def test_every_form_gives_the_same_denials(tmp_path, data):
 def test_chunk_edges_and_a_line_of_junk_change_nothing(cuts, junk):
     data = LOG.encode() + junk + b"\n" + decision("last").encode()
     edges = [0, *sorted(cuts), len(data)]
-    found, _ = read(*(data[start:end] for start, end in zip(edges, edges[1:], strict=False)))
+    found, _ = read(*(data[start:end] for start, end in pairwise(edges)))
     assert [denial.name for denial in found] == ["one", "two", "drei-ü", "last"]
 
 
@@ -163,10 +164,11 @@ def test_following_survives_both_kinds_of_rotation(tmp_path):
             yield
         raise KeyboardInterrupt
 
+    old.write_text("")
     log.write_text(decision("a"))
     with pytest.raises(KeyboardInterrupt):
         follow_logs(
-            [str(log)], ledger, lambda n: LogReader(n, ledger, found.append), script().__next__
+            [str(tmp_path)], ledger, lambda n: LogReader(n, ledger, found.append), script().__next__
         )
     assert ([denial.name[0] for denial in found], ledger.problems) == (list("abcde"), [])
 

@@ -252,3 +252,13 @@ def test_a_status_of_any_shape_gets_a_harmless_answer(status):
 def test_the_command(target, status, said):
     done = tierkeeper("why", target, "--state", "-", stdin=json.dumps(running()))
     assert done.returncode == status and said in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("replicas, current", [(2, True), (1, False)])
+def test_a_refusal_is_over_once_the_workload_has_its_pods(replicas, current):
+    said = 'pods "db-1" is forbidden: maximum cpu usage per Container is 1, but limit is 2'
+    refused = event("db", "FailedCreate", said, kind="StatefulSet")
+    stateful = workload("StatefulSet", pod(name="db"), replicas=replicas)
+    diagnosis = why("sts/db", stateful, owned(running(name="db-0"), "StatefulSet", "db"), refused)
+    assert diagnosis.causes[0].summary.endswith("refused at admission by a LimitRange")
+    assert diagnosis.is_refused == current

@@ -9,6 +9,7 @@ import msgspec
 
 from tierkeeper.audit.denial import Denial
 from tierkeeper.audit.record import Entry
+from tierkeeper.files.errors import InputError
 
 MAX_GROUPS_IN_MEMORY = 20_000
 
@@ -71,6 +72,9 @@ class Groups:
             (msgspec.json.encode(key), count, *(t.isoformat("T", "microseconds") for t in times))
             for key, (count, *times) in self._recent.items()
         )
-        with self._store:
-            self._store.executemany(_ADD, rows)
+        try:
+            with self._store:
+                self._store.executemany(_ADD, rows)
+        except sqlite3.OperationalError as error:
+            raise InputError("the temporary folder", f"cannot hold the groups: {error}") from None
         self._recent.clear()

@@ -37,13 +37,20 @@ def follow_logs(
     paths: Sequence[str], ledger: Ledger, new_reader: NewReader, tick: Callable[[], None]
 ) -> None:
     """Returns only if every log is of a kind that ends: a pipe or a gzip file."""
-    logs = [_steps(path, ledger, new_reader, follow=True) for path in _files(paths, ledger)]
+    files = list(_files(paths, ledger))
+    logs = [_steps(path, ledger, new_reader, not _is_archive(path, files)) for path in files]
     while logs:
         progress = [next(log, None) for log in logs]
         logs = [log for log, step in zip(logs, progress, strict=True) if step is not None]
         tick()
         if logs and not any(progress):
             time.sleep(POLL_SECONDS)
+
+
+def _is_archive(path: str, files: Sequence[str]) -> bool:
+    """Whatever rotation moves to FILE.1 has already been read as FILE."""
+    current, _, age = path.rpartition(".")
+    return age.isdigit() and current in files
 
 
 def _files(paths: Sequence[str], ledger: Ledger) -> Iterator[str]:

@@ -141,7 +141,9 @@ def command(
 
 
 def _until_stopped(work: Callable[[], None]) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # asyncio winds its tasks down for SIGINT only, so SIGTERM is turned into that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     with suppress(KeyboardInterrupt):
         work()
 

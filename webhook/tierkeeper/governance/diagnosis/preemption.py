@@ -124,7 +124,8 @@ def _about_budgets(budgets: list[Json] | None) -> list[str]:
         if budget["disruptionsAllowed"] is not None:
             line += (
                 f", which now has {budget['currentHealthy'] or 0} healthy pod(s), wants"
-                f" {budget['desiredHealthy'] or 0}, and allows {budget['disruptionsAllowed']} disruption(s)"
+                f" {budget['desiredHealthy'] or 0},"
+                f" and allows {budget['disruptionsAllowed']} disruption(s)"
             )
         lines.append(line)
     return [*lines, "the scheduler breaks a budget when it finds no other victims"]

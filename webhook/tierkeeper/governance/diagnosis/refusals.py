@@ -7,7 +7,7 @@ from tierkeeper.governance.diagnosis.events import Event
 from tierkeeper.governance.diagnosis.evidence import condition, created, name_of
 from tierkeeper.governance.diagnosis.family import Family
 from tierkeeper.governance.diagnosis.model import Cause
-from tierkeeper.kube.shapes import Json, text
+from tierkeeper.kube.shapes import Json, mapping, text
 
 _OUR_REASON = "AdmissionDenied"
 _REPORTS_FAILURE = ("Deployment", "ReplicaSet", "ReplicationController")
@@ -69,6 +69,10 @@ def refusals(family: Family) -> Iterator[Cause]:
 def _still_failing(controller: Json, event: Event, family: Family) -> bool:
     finished = any(condition(controller, kind, True) for kind in ("Complete", "Failed"))
     if controller["kind"] in _REPORTS_FAILURE and "status" in controller:
+        return False
+    replicas = mapping(controller, "spec").get("replicas")
+    wanted = mapping(controller, "status").get("desiredNumberScheduled", replicas)
+    if type(wanted) is int and len(family.pods) >= wanted:
         return False
     return not finished and not _has_pod_since(family, event)
 
