@@ -132,7 +132,7 @@ class LogReader:
         envelope = _envelope(line)
         if envelope.format == FORMAT:
             if envelope.version != VERSION:
-                version = str(envelope.version)[:20]
+                version = repr(envelope.version)[:20]
                 self._complain(
                     f"a decision in format version {version}, but this release reads only"
                     f" version {VERSION}; use a later tierkeeper"
