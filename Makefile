@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TOOLS := .tools/bin
 
-.PHONY: setup demo test lint generate bench clean
+.PHONY: setup demo test lint generate bench fuzz clean
 
 setup: .venv/installed
 	@$(BIN)/python -m dev.tools
@@ -36,6 +36,10 @@ generate: setup
 bench: setup
 	@$(BIN)/python -m dev.tools bench
 	@$(BIN)/python -m dev.bench $(ARGS)
+
+fuzz: setup
+	@$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[fuzz]'
+	@$(BIN)/python -m dev.fuzz $(ARGS)
 
 clean:
 	rm -rf .venv .tools dist

@@ -7,14 +7,29 @@ import msgspec
 
 from dev.objects import review
 from dev.webhook import policy_object
+from tests.support.opa_server import BothEngines
 from tierkeeper.admission.dry_run import identity, manifest_request, predict
 from tierkeeper.admission.pipeline import Pipeline
 from tierkeeper.admission.request import Review, UserInfo
 from tierkeeper.policy.loading import policy_from_object
+from tierkeeper.rego.bundle import built_in_bundle
+from tierkeeper.rego.evaluator import Evaluator
 from tierkeeper.rego.rulebook import Rulebook
+from tierkeeper.rego.wasm import WasmEngine
 from tierkeeper.state.cluster_state import ClusterState
 
-rulebook = cache(Rulebook)
+
+@cache
+def both_engines():
+    return BothEngines(WasmEngine(built_in_bundle()))
+
+
+@cache
+def rulebook():
+    """Whatever a test judges with it is evaluated on an OPA server too, and must come out equal."""
+    rules = Rulebook()
+    rules.built_in = Evaluator(both_engines())
+    return rules
 
 
 def pipeline(policy=None, state=(), **options):

@@ -1,9 +1,11 @@
 """Compile Rego into a bundle with the `opa` program."""
 
+import codecs
 import json
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,26 +15,48 @@ from tierkeeper.rego.bundle import ENTRYPOINT, FORMAT, Contents, Rule, pack, unp
 from tierkeeper.rego.errors import BundleError
 
 _RULES_PREFIX = ["data", "tierkeeper", "rules"]
+_DATA_FILES = ("data.json", "data.yaml", "data.yml")
 
 
-def read_sources(folder: Path) -> dict[str, bytes]:
-    """The Rego files that are not tests, by their path inside `folder`."""
-    return {
-        path.relative_to(folder).as_posix(): path.read_bytes()
-        for path in sorted(folder.rglob("*.rego"))
-        if not path.name.endswith("_test.rego")
-    }
+def read_sources(folder: Path, tests: bool = False) -> dict[str, bytes]:
+    """Rego and its data, or else its tests, by their path inside `folder`."""
+    if not folder.is_dir():
+        raise BundleError(f"{folder}: no such folder")
+    sources = {}
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder)
+        is_source = path.suffix == ".rego" or path.name in _DATA_FILES
+        is_hidden = any(part.startswith(".") for part in name.parts)
+        if is_source and not is_hidden and path.name.endswith("_test.rego") == tests:
+            try:
+                sources[name.as_posix()] = _as_plain_utf8(path.read_bytes())
+            except OSError as error:
+                raise BundleError(f"{path}: {error.strerror}") from error
+            except UnicodeError as error:
+                raise BundleError(f"{path}: not UTF-8 text ({error})") from error
+    return sources
 
 
-def compile_bundle(opa: str, sources: Mapping[str, bytes]) -> bytes:
-    # File names end up in the Wasm module, so it is built from relative ones in a scratch folder.
+def _as_plain_utf8(data: bytes) -> bytes:
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if is_utf16 else "utf-8-sig").replace("\r\n", "\n").encode()
+
+
+@contextmanager
+def laid_out(sources: Mapping[str, bytes]) -> Iterator[Path]:
+    """File names end up in the Wasm module, so opa is given relative ones in a scratch folder."""
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch, "source")
         for name, data in sources.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_bytes(data)
+        yield root
+
+
+def compile_bundle(opa: str, sources: Mapping[str, bytes]) -> bytes:
+    with laid_out(sources) as root:
         annotations = json.loads(run_opa(opa, root, "inspect", "-a", "-f", "json", "."))
-        output = Path(scratch, "bundle.tar.gz")
+        output = root.with_name("bundle.tar.gz")
         run_opa(opa, root, "build", "-t", "wasm", "-e", ENTRYPOINT, "-o", str(output), "-b", ".")
         # opa reformats the sources, and not always in the same way.
         written = {name: data for name, data in sources.items() if name.endswith(".rego")}
@@ -79,4 +103,5 @@ def _rule(package: str, metadata: dict[str, Any], file: str) -> Rule:
     try:
         return msgspec.convert(fields, Rule)
     except msgspec.ValidationError as error:
-        raise BundleError(f"{file}: the package's METADATA is incomplete: {error}") from error
+        needed = "a title, and custom.default_mode of enforce, warn, audit or disabled"
+        raise BundleError(f"{file}: the package's METADATA needs {needed} ({error})") from error

@@ -68,8 +68,8 @@ class OpaServerEngine:
         return answer
 
     def _upload(self) -> None:
-        for key, value in self._data.items():
-            self._client.update_or_create_data(value, f"{self._root}/{key}")
+        if self._data:
+            self._client.update_or_create_data(self._data, self._root)
         # The entrypoint goes last, so that no one gets an answer from half of the rules.
         entry = f"package {self._root}.{ENTRYPOINT.rpartition('/')[0].replace('/', '.')}\n"
         last = [name for name, source in self._modules.items() if entry in source]

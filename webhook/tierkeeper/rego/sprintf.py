@@ -92,7 +92,7 @@ def _plain(value: str | int | float) -> str:
     if not isinstance(value, float):
         return str(value)
     exact = Decimal(repr(value)).normalize()
-    if -4 <= exact.adjusted() < 21:
+    if -4 <= exact.adjusted() < 6:
         return f"{exact:f}"
     digits, exponent = f"{exact:e}".split("e")
     return f"{digits}e{int(exponent):+03d}"

@@ -5,7 +5,6 @@ import data.tierkeeper.rules.priority_class_exists
 
 _report(priority) := report if {
 	facts := given.facts({"priority": priority}, {})
-	report := priority_class_exists.report with input as facts # regal ignore:with-outside-test-context
 }
 
 test_a_missing_class if {

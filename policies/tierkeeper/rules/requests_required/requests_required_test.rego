@@ -5,7 +5,6 @@ import data.tierkeeper.rules.requests_required
 
 _report(own, resources) := report if {
 	facts := given.facts(own, {"resources": resources})
-	report := requests_required.report with input as facts # regal ignore:with-outside-test-context
 }
 
 _bare := given.app({}, {})

@@ -5,7 +5,6 @@ import data.tierkeeper.rules.resources_valid
 
 _report(own) := report if {
 	facts := given.facts(own, {})
-	report := resources_valid.report with input as facts # regal ignore:with-outside-test-context
 }
 
 _cpu(milli) := {"cpu": given.milli(milli)}

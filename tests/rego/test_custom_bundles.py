@@ -1,0 +1,276 @@
+"""`bundle build`, and custom rules on both engines."""
+
+import json
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from dev.objects import container, plugins_quota, pod, review, workload
+from dev.processes import wait_for
+from dev.tools import ROOT, tool
+from dev.webhook import Webhook, policy_object, tierkeeper
+from tests.support.judging import found, pipeline, request
+from tests.support.opa_server import OpaServer
+from tierkeeper.policy.loading import policy_from_object
+from tierkeeper.rego.bundle import pack, unpack
+from tierkeeper.rego.custom_build import build_custom_bundle
+from tierkeeper.rego.errors import BundleError, EngineError
+from tierkeeper.rego.rulebook import Rulebook
+
+EXAMPLE = ROOT / "examples" / "custom-rules"
+GPU = {"nvidia.com/gpu": 2, "cpu": "1", "memory": "1Gi"}
+GPU_JOB = workload("Job", pod(container(limits=GPU)))
+
+
+def rule(body, name="mine", subject="pod"):
+    header = (
+        f"# METADATA\n# title: T\n# custom:\n#   default_mode: enforce\n#   subject: {subject}\n"
+    )
+    return f"{header}package tierkeeper.rules.{name}\n\n{body}\n"
+
+
+def build(folder, source, **files):
+    folder.mkdir(exist_ok=True)
+    for name, text in {"mine.rego": source, **files}.items():
+        (folder / name).write_text(text)
+    return build_custom_bundle(tool("opa"), folder)[0]
+
+
+def judging(packed, policy=None, opa_url=""):
+    rulebook = Rulebook({"custom.tar.gz": packed}, opa_url)
+    contract = policy_from_object(policy_object(policy or {}), rulebook.rules)
+    return replace(pipeline(), policy=contract, rulebook=rulebook)
+
+
+@pytest.fixture(scope="module")
+def opa():
+    with OpaServer() as server:
+        yield server
+
+
+@pytest.fixture(params=["embedded", "server"])
+def opa_url(request, opa):
+    return opa.url if request.param == "server" else ""
+
+
+@pytest.fixture(scope="module")
+def example(tmp_path_factory):
+    file = tmp_path_factory.mktemp("bundle") / "bundle.tar.gz"
+    done = tierkeeper("bundle", "build", EXAMPLE, "-o", file, "--opa", tool("opa"))
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "gpu-needs-owner (enforce)" in done.stdout and "Tests passed: 2" in done.stdout
+    return file
+
+
+def test_the_example_is_a_standard_bundle(example):
+    inspected = subprocess.run([tool("opa"), "inspect", example], capture_output=True, text=True)
+    assert "data.tierkeeper.rules.gpu_needs_owner" in inspected.stdout
+
+
+def test_check_gives_the_examples_finding(example, opa_url):
+    engine = ["--opa-url", opa_url] if opa_url else []
+    done = tierkeeper(
+        "check", "-", "--bundle", example, *engine, "-o", "json", stdin=json.dumps(GPU_JOB)
+    )
+    (finding,) = json.loads(done.stdout)["results"][0]["findings"]
+    assert done.returncode == 1
+    assert finding["field"] == "spec.template.metadata.labels.owner"
+    assert finding["message"] == "this Job asks for 2 GPUs and names no owner; add the label"
+
+
+def test_a_custom_rule_takes_modes_exceptions_and_the_allowance_for_updates(example):
+    packed, create = example.read_bytes(), request(GPU_JOB)
+    warn = {"rules": {"gpu-needs-owner": "warn"}}
+    assert found(judging(packed, warn).validate(create), "warn") == ["gpu-needs-owner"]
+    excepted = {"exceptions": [{"rules": ["gpu-needs-owner"], "namespaces": ["default"]}]}
+    verdict = judging(packed, excepted).validate(create)
+    assert verdict.findings == [] and len(verdict.waived) == 1
+    assert found(judging(packed).validate(request(GPU_JOB, GPU_JOB)), "warn") == ["gpu-needs-owner"]
+
+
+def test_pods_with_equal_facts_are_not_given_each_others_answer(tmp_path, opa_url):
+    body = """
+report contains "name" if input.request.name in data.banned
+report contains "user" if input.request.userInfo.username == "mallory"
+"""
+    packed = build(tmp_path, rule(body), **{"data.json": '{"banned": ["bad"]}'})
+    judge = judging(packed, opa_url=opa_url)
+    asked = [("good", "alice"), ("bad", "alice"), ("good", "mallory"), ("good", "alice")]
+    verdicts = [judge.validate(request(pod(name=name), user=user)) for name, user in asked]
+    assert [[f.message for f in v.findings] for v in verdicts] == [[], ["name"], ["user"], []]
+
+
+def test_a_rule_on_a_transition_can_deny_an_update(tmp_path):
+    body = 'report contains "no" if input.request.object != input.request.oldObject'
+    judge = judging(build(tmp_path, rule(body)))
+    assert not judge.validate(request(pod(labels={"a": "2"}), pod(labels={"a": "1"}))).allowed
+
+
+def test_a_rule_is_run_only_on_its_subject(tmp_path, opa_url):
+    judge = judging(
+        build(tmp_path, rule('report contains "no" if input.request', subject="quota")),
+        opa_url=opa_url,
+    )
+    assert judge.validate(request(pod())).allowed
+    assert found(judge.validate(request(plugins_quota("a", {"cpu": "1"})))) == ["mine"]
+
+
+def test_sprintf_agrees_with_opa(tmp_path, opa):
+    calls = [
+        '"%v %v %v %v", [1, 2.5, true, null]',
+        '"%s and %q", ["é\\"x", "a\\nb"]',
+        '"%v", [{"b": [1, {"z", "a"}], "a": set(), "c": {}}]',
+        '"%v", [{3, "a", 10, false, [2]}]',
+        '"%5d|%-5d|%05d|%x|%+d", [1, 2, 3, 255, 4]',
+        '"%.2f %8.3f %e %v %v", [3.14159, 2.5, 1234.5, 0.00001, 1234567.5]',
+        '"%d %s %t", ["text", 1, true]',
+        '"100%% %s", []',
+        '"%s", ["a", "b", 1]',
+        '"%-4s|%4s|%.1s", ["a", "b", "cd"]',
+        '"%v", [123456789012345678901234567890]',
+    ]
+    packed = build(
+        tmp_path, rule("\n".join(f"report contains sprintf({call}) if input.pod" for call in calls))
+    )
+    embedded, server = (
+        [
+            finding.message
+            for finding in judging(packed, opa_url=url).validate(request(pod())).findings
+        ]
+        for url in ("", opa.url)
+    )
+    assert len(server) == len(calls) and embedded == server
+
+
+def test_a_missing_built_in_is_refused_by_name_and_runs_on_a_server(tmp_path, opa):
+    packed = build(tmp_path, rule("report contains crypto.sha256(input.namespace) if input.pod"))
+    with pytest.raises(BundleError, match=r"custom\.tar\.gz: it calls crypto\.sha256"):
+        judging(packed)
+    assert not judging(packed, opa_url=opa.url).validate(request(pod())).allowed
+
+
+def test_a_rule_that_runs_too_long_is_stopped_and_the_next_review_is_answered(tmp_path):
+    body = """report contains "never" if {
+    input.request.name == "slow"
+    steps := numbers.range(1, 3000)
+    some a in steps
+    some b in steps
+    some c in steps
+    a == input.pod[b][c]
+}"""
+    judge = judging(build(tmp_path, rule(body)))
+    with pytest.raises(EngineError, match="stopped after 1 s"):
+        judge.validate(request(pod(name="slow")))
+    assert judge.validate(request(pod())).allowed
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "report contains 5 if input.pod",
+        'report contains {"msg": "misspelt"} if input.pod',
+        'report contains _x if input.pod\n_x := "a" if input.pod\n_x := "b" if input.version',
+    ],
+)
+def test_a_broken_rule_is_an_error_and_never_a_pass(tmp_path, opa_url, body):
+    judge = judging(build(tmp_path, rule(body)), opa_url=opa_url)
+    with pytest.raises(EngineError):
+        judge.validate(request(pod()))
+
+
+FAILING_TEST = "package tierkeeper.rules.mine_test\n\ntest_it if 1 == 2\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"mine.rego": rule("report contains x if {")}, "{folder}/mine.rego:"),
+        ({"mine.rego": rule("report contains nothing if input.pod")}, "{folder}/mine.rego:8"),
+        ({"mine.rego": rule('deny contains "x" if input.pod')}, "has no `report contains`"),
+        ({"mine.rego": 'package main\n\nreport contains "x" if input.pod\n'}, "only in package"),
+        (
+            {"mine.rego": 'package tierkeeper.rules.a\n\nreport contains "x" if input.pod\n'},
+            "METADATA needs",
+        ),
+        (
+            {"mine.rego": rule('report contains "x" if input.pod', "requests_required")},
+            "built-in rule",
+        ),
+        (
+            {"mine.rego": rule('report contains "x" if input.pod'), "mine_test.rego": FAILING_TEST},
+            "test_it: FAIL",
+        ),
+        ({}, "no rules"),
+    ],
+)
+def test_a_folder_that_cannot_be_built_is_explained(tmp_path, files, words):
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    done = tierkeeper("bundle", "build", tmp_path, "-o", tmp_path / "out", "--opa", tool("opa"))
+    assert done.returncode == 2 and words.format(folder=tmp_path) in done.stderr, done.stderr
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_rego_as_windows_saves_it_builds_the_same_bundle(tmp_path, example, encoding):
+    for source in EXAMPLE.iterdir():
+        (tmp_path / source.name).write_bytes(
+            source.read_text().replace("\n", "\r\n").encode(encoding)
+        )
+    assert unpack(build_custom_bundle(tool("opa"), tmp_path)[0]) == unpack(example.read_bytes())
+
+
+def test_a_file_that_is_no_bundle_of_ours_is_refused(example):
+    files = unpack(example.read_bytes())
+    later = files[".manifest"].replace(b'"format": 1', b'"format": 2')
+    for packed, words in [
+        (b"package x", "not a gzipped tar"),
+        (example.read_bytes()[:-200], "not a gzipped tar"),
+        (pack(files | {".manifest": b"{}"}), "describes no Tierkeeper rules"),
+        (pack(files | {".manifest": later}), "its format is 2"),
+        (pack(files | {"policy.wasm": b"\0asm"}), "cannot be run"),
+    ]:
+        with pytest.raises(BundleError, match=words):
+            Rulebook({"custom.tar.gz": packed})
+
+
+def test_a_stored_bundle_of_format_1_still_runs():
+    packed = (ROOT / "tests" / "data" / "bundle-format-1.tar.gz").read_bytes()
+    assert found(judging(packed).validate(request(GPU_JOB))) == ["gpu-needs-owner"]
+
+
+def test_serve_reloads_a_bundle_and_keeps_the_last_good_one(tmp_path):
+    def saying(word, name="mine"):
+        return build(tmp_path / "source", rule(f'report contains "{word}" if input.pod', name))
+
+    def says(word):
+        return word in webhook.review("validate", review(pod()))["warnings"][0]
+
+    file, state = tmp_path / "bundle.tar.gz", ROOT / "examples" / "cluster.yaml"
+    file.write_bytes(saying("first"))
+    with Webhook(
+        tmp_path, "--state", state, "--bundle", file, policy={"rules": {"mine": "warn"}}
+    ) as webhook:
+        assert says("first")
+        for unusable in (b"rubbish", saying("drops a rule that the policy names", "other")):
+            file.write_bytes(unusable)
+            wait_for(lambda: webhook.metric("tierkeeper_bundle_invalid") == 1)
+            assert says("first")
+            file.write_bytes(saying("first again"))
+            wait_for(lambda: webhook.metric("tierkeeper_bundle_invalid") == 0)
+        file.write_bytes(saying("second"))
+        wait_for(lambda: says("second"))
+
+
+def test_serve_recovers_after_the_opa_server_restarts_empty(tmp_path, example):
+    opa, state = OpaServer(), ROOT / "examples" / "cluster.yaml"
+    webhook = Webhook(tmp_path, "--state", state, "--bundle", example, "--opa-url", opa.url)
+    with webhook:
+        for _ in range(2):
+            assert webhook.https.post("/validate", json=review(GPU_JOB)).status_code == 500
+            with opa:
+                answer = webhook.review("validate", review(GPU_JOB))
+                assert "[gpu-needs-owner]" in answer["status"]["message"]
+                bare = webhook.review("validate", review(pod(container(f"c{opa.process.pid}"))))
+                assert "[requests-required]" in bare["status"]["message"]

@@ -1,0 +1,1 @@
+"""Work with bundles of custom Rego rules."""
