@@ -35,6 +35,15 @@ spec:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
+  name: tierkeeper-govern
+  namespace: tierkeeper-system
+  labels:
+    app.kubernetes.io/name: tierkeeper
+    app.kubernetes.io/version: '0.1.0'
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
   name: tierkeeper
   namespace: tierkeeper-system
   labels:
@@ -59,6 +68,157 @@ metadata:
   labels:
     app.kubernetes.io/name: tierkeeper
     app.kubernetes.io/version: '0.1.0'
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: tierkeeper
+    app.kubernetes.io/version: '0.1.0'
+  name: tierkeeper-govern
+rules:
+- apiGroups:
+  - ''
+  resources:
+  - namespaces
+  - limitranges
+  - resourcequotas
+  - nodes
+  - pods
+  - events
+  - replicationcontrollers
+  verbs:
+  - list
+- apiGroups:
+  - scheduling.k8s.io
+  resources:
+  - priorityclasses
+  verbs:
+  - list
+- apiGroups:
+  - scheduling.sigs.k8s.io
+  resources:
+  - elasticquotas
+  verbs:
+  - list
+- apiGroups:
+  - scheduling.x-k8s.io
+  resources:
+  - elasticquotas
+  verbs:
+  - list
+- apiGroups:
+  - scheduling.vke.volcengine.com
+  resources:
+  - elasticquotas
+  verbs:
+  - list
+- apiGroups:
+  - policy
+  resources:
+  - poddisruptionbudgets
+  verbs:
+  - list
+- apiGroups:
+  - apps
+  resources:
+  - daemonsets
+  - deployments
+  - replicasets
+  - statefulsets
+  verbs:
+  - list
+- apiGroups:
+  - batch
+  resources:
+  - cronjobs
+  - jobs
+  verbs:
+  - list
+- apiGroups:
+  - argoproj.io
+  resources:
+  - rollouts
+  verbs:
+  - list
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - jaxjobs
+  - mpijobs
+  - mxjobs
+  - paddlejobs
+  - pytorchjobs
+  - tfjobs
+  - xgboostjobs
+  verbs:
+  - list
+- apiGroups:
+  - ray.io
+  resources:
+  - rayclusters
+  - rayjobs
+  - rayservices
+  verbs:
+  - list
+- apiGroups:
+  - jobset.x-k8s.io
+  resources:
+  - jobsets
+  verbs:
+  - list
+- apiGroups:
+  - leaderworkerset.x-k8s.io
+  resources:
+  - leaderworkersets
+  verbs:
+  - list
+- apiGroups:
+  - batch.volcano.sh
+  resources:
+  - jobs
+  verbs:
+  - list
+- apiGroups:
+  - apps.kruise.io
+  resources:
+  - broadcastjobs
+  - clonesets
+  - daemonsets
+  - statefulsets
+  - advancedcronjobs
+  - uniteddeployments
+  verbs:
+  - list
+- apiGroups:
+  - tierkeeper.dev
+  resourceNames:
+  - default
+  resources:
+  - capacitypolicies
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - wgpolicyk8s.io
+  resources:
+  - policyreports
+  verbs:
+  - get
+  - list
+  - create
+  - update
+  - delete
+- apiGroups:
+  - wgpolicyk8s.io
+  resources:
+  - clusterpolicyreports
+  verbs:
+  - get
+  - list
+  - create
+  - update
+  - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -336,6 +496,22 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
+  labels:
+    app.kubernetes.io/name: tierkeeper
+    app.kubernetes.io/version: '0.1.0'
+  name: tierkeeper-govern
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: tierkeeper-govern
+subjects:
+- kind: ServiceAccount
+  name: tierkeeper-govern
+  namespace: tierkeeper-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
   name: tierkeeper
   labels:
     app.kubernetes.io/name: tierkeeper
@@ -348,6 +524,31 @@ subjects:
 - kind: ServiceAccount
   name: tierkeeper
   namespace: tierkeeper-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: tierkeeper
+    app.kubernetes.io/version: '0.1.0'
+  name: tierkeeper-govern
+  namespace: tierkeeper-system
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - tierkeeper-govern
+  resources:
+  - leases
+  verbs:
+  - get
+  - update
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -378,6 +579,23 @@ rules:
   - list
   - watch
   - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: tierkeeper
+    app.kubernetes.io/version: '0.1.0'
+  name: tierkeeper-govern
+  namespace: tierkeeper-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: tierkeeper-govern
+subjects:
+- kind: ServiceAccount
+  name: tierkeeper-govern
+  namespace: tierkeeper-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -518,6 +736,108 @@ spec:
             memory: 1Gi
           requests:
             cpu: 250m
+            memory: 256Mi
+        volumeMounts:
+        - name: tmp
+          mountPath: /tmp
+      volumes:
+      - name: tmp
+        emptyDir: {}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: tierkeeper-govern
+  namespace: tierkeeper-system
+  labels:
+    app.kubernetes.io/name: tierkeeper
+    app.kubernetes.io/version: '0.1.0'
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: tierkeeper
+      app.kubernetes.io/component: govern
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: govern
+        app.kubernetes.io/name: tierkeeper
+    spec:
+      serviceAccountName: tierkeeper-govern
+      priorityClassName: tierkeeper
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys:
+        - pod-template-hash
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: tierkeeper
+            app.kubernetes.io/component: govern
+      - topologyKey: topology.kubernetes.io/zone
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys:
+        - pod-template-hash
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: tierkeeper
+            app.kubernetes.io/component: govern
+      containers:
+      - name: govern
+        image: tierkeeper:0.1.0
+        imagePullPolicy: IfNotPresent
+        command:
+        - tierkeeper
+        env:
+        - name: XDG_CACHE_HOME
+          value: /tmp/cache
+        terminationMessagePolicy: FallbackToLogsOnError
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop:
+            - ALL
+        args:
+        - govern
+        - --host=0.0.0.0
+        - --interval=5m
+        - --own-namespace=tierkeeper-system
+        ports:
+        - name: status
+          containerPort: 8080
+        startupProbe:
+          httpGet:
+            path: /healthz
+            port: status
+          periodSeconds: 2
+          failureThreshold: 60
+        livenessProbe:
+          httpGet:
+            path: /healthz
+            port: status
+          timeoutSeconds: 10
+          failureThreshold: 6
+        readinessProbe:
+          httpGet:
+            path: /readyz
+            port: status
+          timeoutSeconds: 10
+        resources:
+          limits:
+            memory: 1Gi
+          requests:
+            cpu: 50m
             memory: 256Mi
         volumeMounts:
         - name: tmp
