@@ -122,6 +122,9 @@ metadata:
   name: tierkeeper
   labels:
     {{- include "tierkeeper.labels" . | nindent 4 }}
+  annotations:
+    # Its pods may still be terminating when the release is removed.
+    tierkeeper.dev/allow-deletion: "true"
 value: {{ int64 .Values.priorityClass.value }}
 description: For Tierkeeper's own pods, which must outlast the pods that they admit.
 {{- end }}

@@ -1,0 +1,18 @@
+ARG BASE=python:3.11-slim
+
+FROM ${BASE} AS build
+WORKDIR /src
+COPY pyproject.toml constraints.txt README.md ./
+COPY webhook webhook
+RUN python -m venv /opt/tierkeeper
+RUN /opt/tierkeeper/bin/pip install --no-cache-dir --constraint constraints.txt .
+RUN /opt/tierkeeper/bin/pip uninstall --yes pip setuptools
+
+FROM ${BASE}
+COPY --from=build /opt/tierkeeper /opt/tierkeeper
+ENV PATH=/opt/tierkeeper/bin:$PATH
+ENV PYTHONUNBUFFERED=1
+USER 65532:65532
+EXPOSE 8443 8080
+ENTRYPOINT ["tierkeeper"]
+CMD ["--help"]

@@ -1,0 +1,114 @@
+"""The policy's terms for PriorityClasses, in the form that the backstop's CEL reads.
+
+Modes, globs, dates and cluster defaults are worked out here. Every key is always present. The
+reader is manifests/chart/templates/backstop.yaml, which admits every pod under an unknown format.
+"""
+
+import re
+from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
+from string import ascii_lowercase, digits
+from typing import NamedTuple
+
+from tierkeeper.kube.identity import POD_CONTROLLERS
+from tierkeeper.kube.priority import PriorityClass
+from tierkeeper.kube.selector import Selector, is_glob
+from tierkeeper.kube.shapes import Json, mappings
+from tierkeeper.policy.contract import NO_PROFILE, Policy, Profile
+
+FORMAT = 1
+
+_RULES = ("priority-class-allowed", "priority-class-system")
+_NAMESPACE_CHARACTERS = f"{ascii_lowercase}{digits}-"
+_GLOB_PART = re.compile(r"\[.+?\]|.")
+
+
+class InForce(NamedTuple):
+    policy: Policy
+    spec: Json  # as it was written: the compiled policy no longer has the text of its globs
+
+
+def backstop_view(in_force: InForce, classes: Collection[PriorityClass], now: float) -> Json:
+    policy, spec = in_force
+    exempt = spec.get("exemptNamespaces") or policy.exempt_namespaces.exact
+    existing = {entry.name for entry in classes}
+    global_defaults = sorted(entry.name for entry in classes if entry.global_default)
+    profiles = [
+        _profile(policy, profile, [] if profile.default_class in existing else global_defaults)
+        | _namespaces(written.get("namespaces") or ())
+        for profile, written in zip(
+            (*policy.profiles, NO_PROFILE), (*mappings(spec, "profiles"), {}), strict=False
+        )
+    ]
+    return {
+        "format": FORMAT,
+        "enforced": sorted({rule for profile in profiles for rule in profile["enforced"]}),
+        "exempt": _namespaces(exempt),
+        "controllers": sorted(POD_CONTROLLERS),
+        "controllerPods": policy.controller_pods,
+        "profiles": profiles,
+        "grants": [
+            {
+                **_namespaces(written["namespaces"]),
+                "classes": list(grant.classes),
+                "serviceAccounts": sorted(grant.service_accounts or ()),
+                "lapsed": grant.expires_at <= now,
+            }
+            for grant, written in zip(policy.grants, mappings(spec, "grants"), strict=False)
+        ],
+        "exceptions": [
+            {
+                **_namespaces(written["namespaces"]),
+                "rules": rules,
+                "selector": _selector(waiver.selector),
+                "lapsed": waiver.expires_at <= now,
+            }
+            for waiver, written in zip(policy.waivers, mappings(spec, "exceptions"), strict=False)
+            if (rules := sorted(waiver.rules.intersection(_RULES)))
+        ],
+    }
+
+
+def _profile(policy: Policy, profile: Profile, left_to_cluster: list[str]) -> Json:
+    rules = _RULES if policy.maps_classes else ("priority-class-system",)
+    advice = f' (profile "{profile.name}")' if profile.name else " (no profile)"
+    if profile.allowed_classes:
+        advice += f"; use one of: {', '.join(profile.allowed_classes)}"
+    else:
+        advice += "; remove priorityClassName, or ask for a grant"
+    if profile.contact:
+        advice += f" (contact: {profile.contact})"
+    return {
+        "everywhere": profile.namespaces is None,
+        "selector": _selector(profile.selector),
+        "enforced": [rule for rule in rules if policy.rule_mode(rule, profile) == "enforce"],
+        "classes": [*profile.allowed_classes, *left_to_cluster],
+        # The API server discards a message that has a line break.
+        "advice": " " + " ".join(advice.split()),
+    }
+
+
+def _selector(selector: Selector) -> list[Json]:
+    return [
+        {"key": key, "values": sorted(values), "negated": operator in ("NotIn", "DoesNotExist")}
+        for key, operator, values in selector.requirements
+    ]
+
+
+def _namespaces(patterns: Collection[str]) -> Json:
+    names = sorted(pattern for pattern in patterns if not is_glob(pattern))
+    return {"names": names, "pattern": namespace_pattern(filter(is_glob, patterns))}
+
+
+def namespace_pattern(globs: Iterable[str]) -> str:
+    """An RE2 expression for the namespace names that the globs match. Empty if there are none."""
+    choices = "|".join("".join(map(_expression, _GLOB_PART.findall(glob))) for glob in globs)
+    return choices and f"^(?:{choices})$"
+
+
+def _expression(part: str) -> str:
+    if part.startswith("["):
+        # Spelt out, because RE2 reads odd ranges such as [z-a] otherwise. No name has a "_".
+        members = "".join(c for c in _NAMESPACE_CHARACTERS if fnmatchcase(c, part))
+        return f"[{members}]" if members else "_"
+    return {"*": ".*", "?": "."}.get(part, part)
