@@ -131,7 +131,10 @@ def generated_pod(rng):
 
 def test_it_refuses_exactly_what_the_rego_rules_refuse(cluster):
     rng, outcomes = random.Random(5), Counter()
-    callers = {user: cluster.api.impersonating(user, "everything", "system:authenticated") for user in USERS}
+    callers = {
+        user: cluster.api.impersonating(user, "everything", "system:authenticated")
+        for user in USERS
+    }
     for _ in range(40):
         spec = generated_policy(rng)
         judge = publish(cluster, spec)
@@ -172,9 +175,9 @@ def test_it_stands_down_without_a_view_that_it_can_trust(cluster, change, subres
     wait_for(lambda: try_pod(cluster, SYSTEM[0]).is_success)
 
 
-def many_profiles(count, **fields):
+def many_profiles(number, **fields):
     priority = {"allowed": ["low"]}
-    return [{"name": f"team-{i}", "priority": priority, **fields} for i in range(count)]
+    return [{"name": f"team-{i}", "priority": priority, **fields} for i in range(number)]
 
 
 def test_it_holds_with_a_thousand_profiles(cluster):
@@ -187,7 +190,7 @@ def test_it_holds_with_a_thousand_profiles(cluster):
 def test_past_the_cost_limit_it_admits(cluster):
     long = "n" * 63
     cluster.namespace(long)
-    spec = {"profiles": many_profiles(230, namespaces=["[!n]" * 63])}
+    spec = {"profiles": [*many_profiles(1, namespaces=["[!n]" * 63] * 245), *STRICT["profiles"]]}
     publish(cluster, spec)
     assert refused_by_backstop(try_pod(cluster, "high"))
     # A match costs the product of the two lengths, so only the long name is too dear.

@@ -90,7 +90,9 @@ def kept_by_replicas(cluster):
 
 
 def test_a_fresh_install_warns_and_refuses_nothing(cluster, release):
-    wait_for(lambda: "priority-class-system" in str(try_pod(cluster, "system-node-critical").headers))
+    wait_for(
+        lambda: "priority-class-system" in str(try_pod(cluster, "system-node-critical").headers)
+    )
     assert try_pod(cluster, "system-node-critical").is_success
     status = wait_for(lambda: current_status(cluster))
     table = succeeded(cluster.kubectl("get", "capacitypolicy"))
@@ -104,7 +106,11 @@ def test_the_pods_pass_the_restricted_level(cluster, release):
 
 
 def test_an_upgrade_keeps_what_the_replicas_wrote_and_enforces(cluster, release):
-    wait_for(lambda: cluster.api.create(plugins_quota("shop", {"cpu": "0"})).is_success)
+    ledger = cluster.api.get(named("v1", "ConfigMap", "tierkeeper-reservations"))
+    data = {"reservations.json": '{"format": 1}'}
+    checked(
+        cluster.api.impersonating(ACCOUNT, "system:authenticated").replace(ledger | {"data": data})
+    )
     before = kept_by_replicas(cluster)
     assert all(before) and None not in before[2]
     succeeded(release.helm("upgrade", policy=ENFORCING))
@@ -112,6 +118,7 @@ def test_an_upgrade_keeps_what_the_replicas_wrote_and_enforces(cluster, release)
     wait_for(lambda: current_status(cluster).get("mode") == "enforce")
     denial = wait_for(lambda: refused_by_webhook(r := try_pod(cluster, "unmapped")) and r)
     assert "[priority-class-allowed]" in denial.text
+    cluster.api.add(plugins_quota("shop", {"cpu": "0"}))
     assert checked(try_pod(cluster, ""))["spec"]["priorityClassName"] == "standard"
 
 
@@ -133,11 +140,16 @@ def test_check_reads_the_stored_policy(cluster, release, tmp_path):
     ("written", "hint"),
     [
         (
-            policy_object({"grants": [{"classes": ["a"], "namespaces": ["b"], "serviceAcounts": []}]}),
+            policy_object(
+                {"grants": [{"classes": ["a"], "namespaces": ["b"], "serviceAcounts": []}]}
+            ),
             "serviceAccounts",
         ),
         (POLICY | {"sepc": {}}, "sepc"),
-        (policy_object({"profiles": [{"name": "a", "resources": {"max": {"cpu": None}}}]}), "max.cpu"),
+        (
+            policy_object({"profiles": [{"name": "a", "resources": {"max": {"cpu": None}}}]}),
+            "max.cpu",
+        ),
         (POLICY | {"metadata": {"name": "other"}}, "only the policy named"),
     ],
 )
@@ -167,6 +179,13 @@ def test_replicas_publish_a_lapse_and_then_leave_the_status_alone(cluster, relea
     watch = {"watch": "true", "timeoutSeconds": 2}
     events = cluster.api.http.get(cluster.api.path(POLICY).rpartition("/")[0], params=watch)
     assert len(events.text.splitlines()) == 1
+
+
+def test_a_deleted_policy_never_turns_into_built_in_enforcement(cluster, release):
+    checked(cluster.api.delete(POLICY))
+    wait_for(lambda: try_pod(cluster, "system-node-critical").is_success)
+    succeeded(release.helm("upgrade", policy=ENFORCING))
+    wait_for(lambda: current_status(cluster).get("mode") == "enforce")
 
 
 def test_the_account_was_never_refused_and_can_do_little_else(cluster, release):

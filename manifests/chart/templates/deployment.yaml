@@ -28,6 +28,7 @@ spec:
             - serve
             - {{ printf "--host=%s" .Values.listenAddress | quote }}
             - --port={{ .Values.port }}
+            - --mode-without-policy=warn
             - --drain-seconds={{ .Values.drainSeconds }}
             {{- include "tierkeeper.judgingArgs" . | nindent 12 }}
             {{- if eq $tls.source "self" }}

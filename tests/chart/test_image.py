@@ -1,0 +1,102 @@
+"""The Dockerfile's steps and the Deployment's command, without a container engine."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from dev.generated.plain_manifests import render
+from dev.objects import namespace, pod, review
+from dev.processes import Process
+from dev.tools import ROOT
+from dev.webhook import Webhook
+from tests.support.chart import one
+from tierkeeper.tls.issuing import new_ca, new_leaf
+
+PREFIX = "/opt/tierkeeper"
+
+
+@pytest.fixture
+def root():
+    """Unlike pytest's own folders, another user can enter this one."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        yield Path(folder)
+
+
+def base_image(root):
+    """A copy of the interpreter, which may live where only root can read. Returns its settings."""
+    home, library = root / "python", Path(sysconfig.get_path("stdlib"))
+    unused = shutil.ignore_patterns("site-packages", "test", "config-*", "idlelib", "*.opt-?.pyc")
+    shutil.copytree(library, home / library.relative_to(sys.base_prefix), ignore=unused)
+    for shared in Path(sys.base_prefix, "lib").glob("libpython3*.so*"):
+        shutil.copy(shared, home / "lib")
+    (home / "bin").mkdir()
+    shutil.copy(Path(sys.executable).resolve(), home / "bin" / "python")
+    return {"PATH": str(home / "bin"), "LD_LIBRARY_PATH": str(home / "lib")}
+
+
+def build(root):
+    """Returns the image's environment and its other instructions."""
+    environment, source, settings = base_image(root), root / "src", {}
+    source.mkdir()
+    for line in filter(None, (ROOT / "Dockerfile").read_text().splitlines()):
+        instruction, rest = line.replace(PREFIX, f"{root}{PREFIX}").split(" ", 1)
+        words = shlex.split(rest)
+        if instruction == "RUN":
+            # pip needs this machine's settings to find its index.
+            path = {"PATH": f"{environment['PATH']}:{os.defpath}"}
+            subprocess.run(words, cwd=source, env=os.environ | environment | path, check=True)
+        elif instruction == "COPY" and not rest.startswith("--from"):
+            for name in words[:-1]:
+                assert f"!{name}" in (ROOT / ".dockerignore").read_text().split()
+                copy = shutil.copytree if (ROOT / name).is_dir() else shutil.copy
+                copy(ROOT / name, source / words[-1])
+        elif instruction == "ENV":
+            name, value = rest.split("=")
+            environment[name] = value.replace("$PATH", environment["PATH"])
+        else:
+            settings[instruction] = rest
+    shutil.rmtree(source)
+    return environment, settings
+
+
+def test_the_image_serves_as_a_plain_user_who_can_write_nowhere(root, tmp_path):
+    environment, settings = build(root)
+    own_certificates = "--set=tls.source=secret,tls.secretName=a,tls.caBundle=a"
+    spec = one(render(own_certificates), "Deployment")["spec"]["template"]["spec"]
+    (container,) = spec["containers"]
+    user = int(settings["USER"].partition(":")[0])
+    assert user == spec["securityContext"]["runAsUser"]
+    assert json.loads(settings["ENTRYPOINT"]) == container["command"]
+
+    ca, webhook = new_ca(), Webhook(root)
+    leaf = new_leaf(ca, ["127.0.0.1"])
+    certs = webhook.ca_file.parent
+    certs.mkdir()
+    webhook.ca_file.write_bytes(ca.certificate_pem)
+    (certs / "tls.crt").write_bytes(leaf.certificate_pem)
+    (certs / "tls.key").write_bytes(leaf.key_pem)
+    (root / "state.json").write_text(json.dumps(namespace("default")))
+    subprocess.run(["chmod", "-R", "a+rX,a-w", root], check=True)
+
+    command = [*container["command"], *container["args"], "--state", root / "state.json"]
+    command += ["--cert-dir", certs, "--host", "127.0.0.1", "--port", webhook.port]
+    command += ["--status-port", webhook.status_port]
+    identity = {"user": user, "group": user, "extra_groups": []} if os.geteuid() == 0 else {}
+    environment["HOME"] = str(root)
+    server = Process(command, tmp_path / "serve.log", env=environment, cwd=root, **identity)
+    try:
+        server.wait_until(lambda: webhook.answers("/readyz"), "the image's command")
+        assert Path(f"/proc/{server.pid}").stat().st_uid != 0
+        answer = webhook.review("validate", review(pod(priorityClassName="system-node-critical")))
+        assert "priority-class-system" in str(answer["warnings"])
+    finally:
+        server.kill()
