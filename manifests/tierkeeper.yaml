@@ -13,6 +13,8 @@ metadata:
   labels:
     app.kubernetes.io/name: tierkeeper
     app.kubernetes.io/version: '0.1.0'
+  annotations:
+    tierkeeper.dev/allow-deletion: 'true'
 value: 1000000000
 description: For Tierkeeper's own pods, which must outlast the pods that they admit.
 ---
@@ -704,6 +706,7 @@ spec:
         - serve
         - --host=0.0.0.0
         - --port=8443
+        - --mode-without-policy=warn
         - --drain-seconds=5
         - --own-namespace=tierkeeper-system
         - --cert-secret=tierkeeper-tls

@@ -37,7 +37,7 @@ ENFORCING = {
             "resources": {"max": {"cpu": 1.5}},
         }
     ],
-    "classes": [{"name": "standard"}, {"name": "unmapped"}],
+    "classes": [{"name": name, "owner": "shop"} for name in ("standard", "unmapped")],
     "admins": {"groups": ["platform"]},
 }
 HOOKS = named("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration")
