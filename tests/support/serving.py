@@ -4,21 +4,30 @@ import base64
 import json
 import socket
 import ssl
+import tempfile
 import threading
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
+from datetime import UTC, datetime, timedelta
+from http.client import HTTPSConnection
+from pathlib import Path
 from selectors import EVENT_READ, DefaultSelector
 
 from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from dev.kube_api import checked
 from dev.objects import pod
 from dev.processes import Process, free_port, wait_for
+from dev.tools import ROOT
 from dev.webhook import Webhook
 from tierkeeper.kube.workloads import BUILT_IN_WORKLOADS
 from tierkeeper.server.registration import Endpoint, configurations
+from tierkeeper.tls.issuing import KeyPair
 
 OWN = "tierkeeper-system"
+EXAMPLE_STATE = ROOT / "examples" / "cluster.yaml"
 
 
 def secret(name="tls", **more):
@@ -185,3 +194,52 @@ class Traffic:
                     self.right[status] += 1
                 else:
                     self.wrong.append(response.text[:500])
+
+
+def project(folder, files):
+    """Write files as the kubelet does for a ConfigMap or a Secret: by swapping one symlink."""
+    version = Path(tempfile.mkdtemp(dir=folder, prefix=".."))
+    for name, content in files.items():
+        (version / name).write_bytes(content)
+        if not (folder / name).is_symlink():
+            (folder / name).symlink_to(f"..data/{name}")
+    (folder / "..data_tmp").symlink_to(version.name)
+    (folder / "..data_tmp").replace(folder / "..data")
+
+
+def tls_files(ca, leaf):
+    return {"ca.crt": ca.certificate_pem, "tls.crt": leaf.certificate_pem, "tls.key": leaf.key_pem}
+
+
+def client_certificate(ca, name, file):
+    """Writes the certificate and its key into one file."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    certificate = x509.CertificateBuilder(
+        issuer_name=ca.certificate.subject,
+        subject_name=x509.Name.from_rfc4514_string(f"CN={name}"),
+        public_key=key.public_key(),
+        serial_number=x509.random_serial_number(),
+        not_valid_before=now - timedelta(hours=1),
+        not_valid_after=now + timedelta(days=1),
+    ).sign(ca.key, hashes.SHA256())
+    pair = KeyPair(certificate, key)
+    file.write_bytes(pair.certificate_pem + pair.key_pem)
+    return file
+
+
+def connect(webhook, certificate=None):
+    """A client with one connection, which it never reopens unseen."""
+    context = ssl.create_default_context(cafile=webhook.ca_file)
+    if certificate:
+        context.load_cert_chain(certificate)
+    connection = HTTPSConnection("127.0.0.1", webhook.port, context=context, timeout=60)
+    connection.connect()
+    connection.auto_open = False
+    return closing(connection)
+
+
+def post(connection, review, path="/validate"):
+    connection.request("POST", path, json.dumps(review).encode())
+    response = connection.getresponse()
+    response.read()
+    return response

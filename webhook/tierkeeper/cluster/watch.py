@@ -46,6 +46,7 @@ class Watch:
         self._decoder = decoder_for(table.api)
         self._version = ""
         self._lost_at: float | None = time.monotonic()
+        self._heard_at = time.monotonic()
         self._nudged = asyncio.Event()
         self._slice_ends = 0.0
         table.watched = True
@@ -102,6 +103,7 @@ class Watch:
         async with self._client.stream(self.table.api.path(self._namespace), query) as lines:
             self._recovered()
             async for line in lines:
+                self._heard_at = time.monotonic()
                 self._apply(_EVENTS.decode(line))
                 await self._give_way()
 
@@ -134,7 +136,9 @@ class Watch:
             self._slice_ends = time.monotonic() + _TIME_SLICE_SECONDS
 
     def _failed(self, error: ClusterError) -> None:
-        self._lost_at = self._lost_at or time.monotonic()
+        # A connection that fell silent may have been dead ever since its last word.
+        fell_silent = isinstance(error.__cause__, TimeoutError)
+        self._lost_at = self._lost_at or (self._heard_at if fell_silent else time.monotonic())
         if error.status in (404, 410, 504):
             self._version = ""
             log.info("listing %s again: %s", self.table.api, error)
@@ -143,7 +147,9 @@ class Watch:
         self.problem = str(error)
 
     def _recovered(self) -> None:
-        self._lost_at, self.problem = None, ""
+        if self.problem:
+            log.info("%s: back in step after %.0f s", self.table.api, self.age)
+        self._lost_at, self._heard_at, self.problem = None, time.monotonic(), ""
 
 
 def watch_one(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from cryptography import x509
 
 from tierkeeper.cluster.client import Client
+from tierkeeper.cluster.errors import ClusterError
 from tierkeeper.cluster.watch import Watch, watch_one
 from tierkeeper.kube.api_resource import ApiResource
 from tierkeeper.kube.shapes import Json, mapping, mappings, text
@@ -51,7 +52,9 @@ class CaBundles:
             for name, bundle in seen.bundles.items()
             if bundle != wanted
         ]
-        if entries:
+        if not entries:
+            return False
+        try:
             await self._client.request(
                 "PATCH",
                 seen.api.path(name=NAME),
@@ -59,8 +62,12 @@ class CaBundles:
                 params=WRITER,
                 content_type="application/strategic-merge-patch+json",
             )
-            log.info("wrote the caBundle of %s %s", seen.api.kind, NAME)
-        return bool(entries)
+        except ClusterError as error:
+            if error.status != 404:
+                raise
+            return False
+        log.info("wrote the caBundle of %s %s", seen.api.kind, NAME)
+        return True
 
     def _bundles(self, configuration: Json) -> dict[str, bytes]:
         """An entry that calls a service elsewhere belongs to another installation."""

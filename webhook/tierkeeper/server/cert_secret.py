@@ -72,7 +72,7 @@ class CertSecret:
             await watch.listed.wait()
         while True:
             self._changed.clear()
-            patience = min(self._schedule.settling_seconds, self._leaf_seconds / 3) / 4
+            patience = self._schedule.check_seconds
             try:
                 problem = await self._reconcile()
             except (NotOurs, UnusableCertificate) as error:
@@ -88,10 +88,6 @@ class CertSecret:
                 async with asyncio.timeout(patience):
                     await self._changed.wait()
 
-    @property
-    def _leaf_seconds(self) -> float:
-        return self._schedule.leaf_lifetime.total_seconds()
-
     async def _reconcile(self) -> str:
         """Returns what an operator has to put right, if anything."""
         # The Secret is read afresh and second, so an old one can never undo a newer caBundle.
@@ -105,9 +101,12 @@ class CertSecret:
         if step := self._schedule.next_step(ring, seen):
             await self._store(secret, step, answers_request=_answers(step, ring, seen))
             return ""
+        if self._may_switch(ring, seen):
+            adopt(self._identity, ring.pair, self._title)
         for entry in published:
             self._bundle_writes.inc(await self._bundles.publish(entry, ring.trusted))
-        if self._may_present(ring, seen):
+        if not self._identity.leaf:
+            # This makes the replica ready, so it comes after the CA is published.
             adopt(self._identity, ring.pair, self._title)
         if request and request not in REQUESTS:
             return f"{RENEW_ANNOTATION} must be {' or '.join(REQUESTS)}, not {request[:40]!r}"
@@ -152,14 +151,11 @@ class CertSecret:
             unchanged_seconds=now - self._cas_changed_at,
         )
 
-    def _may_present(self, ring: Keyring, seen: Observed) -> bool:
+    def _may_switch(self, ring: Keyring, seen: Observed) -> bool:
         """A certificate that works is given up only for one that API servers are sure to trust."""
         in_use = self._identity.certificates.values()
-        return (
-            ring.ca.certificate in (seen.serving_ca, *seen.settled)
-            or not in_use
-            or any(has_expired(certificate, seen.now) for certificate in in_use)
-        )
+        is_trusted = ring.ca.certificate in (seen.serving_ca, *seen.settled)
+        return any(is_trusted or has_expired(certificate, seen.now) for certificate in in_use)
 
     async def _store(self, secret: Json | None, step: Step, answers_request: bool = False) -> None:
         body = secret or {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": self._name}}

@@ -8,6 +8,7 @@ import msgspec
 from tierkeeper.admission.patch import ANNOTATION, describe
 from tierkeeper.admission.request import Request
 from tierkeeper.admission.verdict import Verdict
+from tierkeeper.audit.subject import subject_annotation
 from tierkeeper.kube.shapes import Json, mapping
 from tierkeeper.kube.text_safety import printable
 
@@ -33,6 +34,7 @@ def encode_review(request: Request, outcome: Verdict | Refusal, revision: str) -
     response: Json = {"uid": request.uid, "allowed": False}
     if isinstance(outcome, Refusal):
         response["status"] = outcome._asdict()
+        response["auditAnnotations"] = _about(request, revision)
     else:
         _describe(response, request, outcome, revision)
     return _ENCODER.encode(
@@ -54,7 +56,11 @@ def _describe(response: Json, request: Request, verdict: Verdict, revision: str)
     if warnings := verdict.warnings:
         response["warnings"] = _within_budget(warnings)
     if annotations := _audit_annotations(request, verdict):
-        response["auditAnnotations"] = annotations | {"policy-revision": revision}
+        response["auditAnnotations"] = annotations | _about(request, revision)
+
+
+def _about(request: Request, revision: str) -> dict[str, str]:
+    return {"policy-revision": revision, "object": subject_annotation(request)}
 
 
 def _line(message: str) -> str:

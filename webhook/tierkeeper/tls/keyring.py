@@ -1,6 +1,7 @@
 """The self-managed certificates, and how a Secret stores them."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from cryptography import x509
@@ -77,6 +78,7 @@ def _pair(data: Mapping[str, bytes], certificates: str, key_name: str) -> KeyPai
     if not isinstance(key, ec.EllipticCurvePrivateKey):
         raise Damaged(f"{key_name} is not an unencrypted ECDSA key")
     for certificate in read_certificates(data.get(certificates, b"")):
-        if certificate.public_key() == key.public_key():
-            return KeyPair(certificate, key)
+        with suppress(ValueError, UnsupportedAlgorithm):
+            if certificate.public_key() == key.public_key():
+                return KeyPair(certificate, key)
     raise Damaged(f"{key_name} is not the key of {certificates}")

@@ -42,6 +42,11 @@ class Schedule:
     def settling_seconds(self) -> float:
         return min(self.overlap_seconds, _LONGEST_SETTLING_SECONDS)
 
+    @property
+    def check_seconds(self) -> float:
+        """Often enough that nothing which falls due waits long."""
+        return min(self.settling_seconds, self.leaf_lifetime.total_seconds() / 3) / 4
+
     def first_keyring(self) -> Keyring:
         ca = new_ca(self.ca_lifetime)
         return Keyring(ca, self._leaf(ca))
