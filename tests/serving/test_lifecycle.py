@@ -104,7 +104,7 @@ def test_a_connection_outlasts_the_90_idle_seconds_of_the_api_server():
 def _fatal(tmp_path, *flags):
     done = tierkeeper("serve", "--state", EXAMPLE_STATE, "--port", 0, *flags, cwd=tmp_path)
     assert done.returncode == 2
-    entry = json.loads(done.stderr)
+    entry = [json.loads(line) for line in done.stderr.splitlines()][-1]
     assert entry["level"] == "error"
     return entry["message"]
 

@@ -196,11 +196,11 @@ def test_what_cannot_be_judged_in_time_is_shed_before_the_deadline(webhook, engi
 
 
 def test_the_queue_is_bounded_and_probes_pass_it(webhook, engine):
-    engine.delay = 0.3
+    engine.delay, shed = 0.3, webhook.metric("tierkeeper_reviews_total", result="shed")
     with ThreadPoolExecutor(1) as pool:
         flood = pool.submit(_flood, webhook, MAX_REVIEWS + 30, "/validate?timeout=30s")
-        wait_for(lambda: webhook.metric("tierkeeper_reviews_waiting") > MAX_REVIEWS / 2)
-        assert webhook.metric("tierkeeper_reviews_waiting") <= MAX_REVIEWS
+        wait_for(lambda: webhook.metric("tierkeeper_reviews_total", result="shed") > shed)
+        assert MAX_REVIEWS / 2 < webhook.metric("tierkeeper_reviews_waiting") <= MAX_REVIEWS
         engine.delay = 0
         statuses = [status for status, _ in flood.result()]
     assert statuses.count(200) >= MAX_REVIEWS

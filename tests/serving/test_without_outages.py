@@ -58,6 +58,9 @@ class Installation:
     def keyring(self):
         return read_keyring(secret_data(self.cluster))
 
+    def metric(self, name):
+        return sum(replica.metric(name) for replica in self.running)
+
     def is_steady(self):
         ring = self.keyring
         return (
@@ -112,7 +115,7 @@ def test_a_rolling_restart_fails_no_call(installed):
         last.process.signal(signal.SIGTERM)
         assert [replica.process.wait() for replica in (*first, last)] == [0, 0, 0]
         traffic.flow()
-    assert sum(each.metric("tierkeeper_reviews_total") for each in installed.running) > 0
+    assert installed.metric("tierkeeper_reviews_total") > 0
 
 
 def test_a_renewal_keeps_the_ca_and_fails_no_call(installed):
@@ -178,7 +181,7 @@ def test_content_that_is_not_ours_is_left_alone(installed, data, words):
     assert secret_data(cluster) == foreign
     assert denies(cluster)
     write_secret(cluster, good)
-    wait_for(lambda: not any(r.metric("tierkeeper_certificate_problem") for r in installed.running))
+    wait_for(lambda: not installed.metric("tierkeeper_certificate_problem"))
 
 
 def test_a_misspelt_request_is_reported(installed):
@@ -201,13 +204,13 @@ def test_a_policy_change_fails_no_call(installed):
 @pytest.mark.parametrize("bundle", [None, base64.b64encode(b"stale").decode()])
 def test_a_drifted_ca_bundle_is_restored(installed, bundle):
     cluster = installed.cluster
-    writes = sum(r.metric("tierkeeper_ca_bundle_writes_total") for r in installed.running)
+    writes = installed.metric("tierkeeper_ca_bundle_writes_total")
     for configuration in bare_configurations(installed.service.url):
         change = [{"op": "add", "path": "/webhooks/0/clientConfig/caBundle", "value": bundle}]
         drifted = checked(cluster.api.patch(configuration, change, kind="json"))
         assert drifted["webhooks"][0]["clientConfig"].get("caBundle") == bundle
     wait_for(installed.is_steady, "the repair")
-    assert sum(r.metric("tierkeeper_ca_bundle_writes_total") for r in installed.running) > writes
+    wait_for(lambda: installed.metric("tierkeeper_ca_bundle_writes_total") > writes)
     wait_for(lambda: denies(cluster))
 
 

@@ -30,10 +30,15 @@ def load_credentials(kubeconfig: str | None, context: str | None) -> Credentials
     settings, namespace = Configuration(), "default"
     try:
         if found:
-            config.load_kube_config(files, context, settings, persist_config=False)
-            contexts, current = config.list_kube_config_contexts(files)
-            chosen = next((entry for entry in contexts if entry["name"] == context), current)
-            namespace = chosen["context"].get("namespace") or namespace
+            merged = config.kube_config.KubeConfigMerger(files).config
+            if merged is None:
+                raise ValueError("it is empty")
+            loader = config.kube_config.KubeConfigLoader(merged, context, config_base_path=None)
+            loader.load_and_set(settings)
+            # The loader would fall back to http://localhost, and send the token there.
+            if not getattr(loader, "host", ""):
+                raise ValueError("the context's cluster has no server")
+            namespace = loader.current_context["context"].get("namespace") or namespace
         elif not kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ:
             config.load_incluster_config(settings)
         else:
