@@ -93,6 +93,17 @@ def test_a_child_moves_with_its_guarantee_on_a_full_cluster():
     assert replay(stored, wanted) == ["update c*", "update p", "update q", "update c"]
 
 
+def test_a_step_that_a_detour_unblocks_is_not_dropped_as_needless():
+    stored = [vke_quota("f", {}, namespaces=["z"]), vke_quota("d", {"cpu": 8, GPU: 4})]
+    wanted = [
+        vke_quota("f", {GPU: 1}, is_parent=True),
+        vke_quota("e", {}, parent="f", namespaces=["z"]),
+        vke_quota("d", {GPU: 1}, parent="f"),
+        vke_quota("c", {"cpu": 8, GPU: 3}),
+    ]
+    assert "create e" in replay(stored, wanted)
+
+
 def test_a_flat_quota_is_renamed_by_deleting_it_first():
     steps = replay([plugins_quota("shop", cpu(8))], [plugins_quota("shop", cpu(8), name="a")], True)
     assert steps == ["delete quota", "create a"]

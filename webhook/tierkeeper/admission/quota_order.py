@@ -58,10 +58,14 @@ def write_of(key: QuotaKey, new: QuotaRecord | None, old: QuotaRecord | None) ->
 def find_order(pipeline: Pipeline, stored: Records, goal: Records) -> list[Move]:
     """From `stored` to `goal`, which both hold every quota. Raises Stuck."""
     moves = _Search(pipeline, stored, goal).run()
+    # What was proposed as a detour may have turned out to be a quota's last step.
+    last = {move.key: move for move in moves}
+    moves = [move._replace(purpose="") if move is last[move.key] else move for move in moves]
     if len(moves) <= _MOST_STEPS_TO_SHORTEN:
         for move in [move for move in reversed(moves) if move.purpose]:
             simulation = _Simulation(pipeline, stored)
-            if all(simulation.attempt(other) for other in moves if other is not move):
+            admitted = all(simulation.attempt(other) for other in moves if other is not move)
+            if admitted and not simulation.changes(Move(move.key, goal.get(move.key))):
                 moves = simulation.moves
     return moves
 
