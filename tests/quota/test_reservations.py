@@ -188,3 +188,21 @@ def test_growth_is_told_to_retry_while_the_ledger_cannot_be_written(cluster, api
         grant(cluster, "webhook", "ledger", own_namespace_rules())
     wait_for(lambda: api.create(vke_quota("new", cpu(1))).is_success)
     assert stored(cluster).keys() == {"p", "new"}
+
+
+def test_growth_is_never_judged_before_the_nodes_have_loaded(cluster, tmp_path):
+    cluster.namespace("tierkeeper-system", accounts=("blind",))
+    rules = [*cluster_rules([]), *own_namespace_rules()]
+    grant(cluster, "blind", "blind", [rule for rule in rules if "nodes" not in rule["resources"]])
+    kubeconfig = cluster.account_kubeconfig("tierkeeper-system", "blind")
+    blind = Webhook(tmp_path, "--kubeconfig", kubeconfig).start(until="/healthz")
+    try:
+        early = blind.review("validate?timeout=1s", review(vke_quota("early", cpu(11))))["status"]
+        assert early["code"] == 503 and "still loading" in early["message"]
+        assert not blind.answers("/readyz")
+        grant(cluster, "blind", "blind", rules)
+        wait_for(lambda: blind.answers("/readyz"))
+        late = blind.review("validate", review(vke_quota("late", cpu(11))))["status"]
+        assert "above the 10 that the cluster can guarantee" in late["message"]
+    finally:
+        blind.process.kill()

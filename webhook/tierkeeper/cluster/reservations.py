@@ -10,9 +10,10 @@ import msgspec
 
 from tierkeeper.cluster.client import Client
 from tierkeeper.cluster.errors import ClusterError
-from tierkeeper.kube.api_resource import CONFIG_MAPS
+from tierkeeper.kube.api_resource import CONFIG_MAPS, ApiResource
 from tierkeeper.kube.shapes import Json, mapping, text
-from tierkeeper.quota.model import QuotaKey
+from tierkeeper.quota.dialects import quota_groups
+from tierkeeper.quota.model import KIND, RESOURCE, QuotaKey
 from tierkeeper.quota.record import QuotaRecord
 
 LEDGER_NAME = "tierkeeper-reservations"
@@ -78,6 +79,16 @@ class Ledger:
             return Snapshot(msgspec.json.decode(written, type=_Contents).reservations, stored)
         except msgspec.DecodeError as error:
             raise ClusterError(f"it is damaged ({error}); remove its {_DATA_KEY}") from error
+
+    async def subjects(self, reservations: list[Reservation]) -> dict[QuotaKey, QuotaRecord]:
+        """The stored quotas that these are about, each by a list, which needs no right to `get`."""
+        found = {}
+        for key in {entry.key for entry in reservations if entry.group in quota_groups()}:
+            api = ApiResource(key.group, quota_groups()[key.group], RESOURCE, KIND, optional=True)
+            by_name = {"fieldSelector": f"metadata.name={key.name}"}
+            async for obj in self._client.objects(api, key.namespace, by_name):
+                found[key] = QuotaRecord(obj)
+        return found
 
     async def swap(self, snapshot: Snapshot, reservations: list[Reservation]) -> bool:
         """False if someone else has written since the snapshot was read."""

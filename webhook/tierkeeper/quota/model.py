@@ -84,8 +84,9 @@ class Quota(Struct, frozen=True, kw_only=True):
 
     @property
     def namespaces(self) -> tuple[str, ...]:
-        own = (self.key.namespace,) if self.own_namespace else ()
-        return tuple(dict.fromkeys(own + self.listed_namespaces))
+        if not self.own_namespace:
+            return self.listed_namespaces
+        return tuple(dict.fromkeys((self.key.namespace, *self.listed_namespaces)))
 
     def promised(self, resource: str) -> int:
         """Min in milli-units. A stored negative must not make room for the others."""

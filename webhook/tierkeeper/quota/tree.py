@@ -7,11 +7,14 @@ tree holds them all, and every question is answered for the worst of them.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from operator import attrgetter
+from typing import TypeVar
 
 from tierkeeper.kube.effective import Totals, add_into, raise_to
 from tierkeeper.quota.model import Quota, QuotaKey
 from tierkeeper.quota.settings import Pool, QuotaSettings
 
+K = TypeVar("K")
 PodLabel = tuple[str, str]  # key and value of the label that names a pod's quota
 
 
@@ -34,25 +37,31 @@ class QuotaTree:
         unsettled: Iterable[QuotaKey] = (),
     ) -> None:
         """`unsettled` are the quotas that may be gone, or never come to exist."""
-        self.quotas = sorted(quotas, key=lambda quota: quota.key)
+        self.quotas = sorted(quotas, key=attrgetter("key"))
         self.settings = settings
         self.unsettled = frozenset(unsettled)
-        self.versions: dict[QuotaKey, list[Quota]] = {}
-        self._named: dict[tuple[str, str], list[Quota]] = {}
-        self._children: dict[tuple[str, str], list[Quota]] = {}
-        self._claims: dict[str, list[Quota]] = {}
-        self._group_of_label: dict[str, str] = {}
         self._children_min: dict[QuotaKey, Totals] = {}
-        for quota in self.quotas:
-            group = quota.key.group
-            self.versions.setdefault(quota.key, []).append(quota)
-            self._named.setdefault((group, quota.name), []).append(quota)
-            if quota.parent is not None:
-                self._children.setdefault((group, quota.parent), []).append(quota)
-            for namespace in quota.namespaces:
-                self._claims.setdefault(namespace, []).append(quota)
-            if quota.dialect.pod_label:
-                self._group_of_label[quota.dialect.pod_label] = group
+
+    # A tree is built for each write, and most writes need only some of these indexes.
+    @cached_property
+    def versions(self) -> dict[QuotaKey, list[Quota]]:
+        return _index((quota.key, quota) for quota in self.quotas)
+
+    @cached_property
+    def _named(self) -> dict[tuple[str, str], list[Quota]]:
+        return _index(((quota.key.group, quota.key.name), quota) for quota in self.quotas)
+
+    @cached_property
+    def _children(self) -> dict[tuple[str, str], list[Quota]]:
+        return _index(((q.key.group, q.parent), q) for q in self.quotas if q.parent is not None)
+
+    @cached_property
+    def _claims(self) -> dict[str, list[Quota]]:
+        return _index((name, quota) for quota in self.quotas for name in quota.namespaces)
+
+    @cached_property
+    def _group_of_label(self) -> dict[str, str]:
+        return {q.dialect.pod_label: q.key.group for q in self.quotas if q.dialect.pod_label}
 
     def named(self, group: str, name: str) -> list[Quota]:
         """The versions of the quota that a name refers to, even if a stray one shares the name."""
@@ -71,9 +80,10 @@ class QuotaTree:
 
     def children(self, quota: Quota) -> list[Quota]:
         """Also for a quota that is not in the tree, or not in this version."""
-        if self.namesakes(quota) and self.named(quota.key.group, quota.name)[0].key != quota.key:
+        name = quota.key.group, quota.key.name
+        children = self._children.get(name)
+        if not children or (self.namesakes(quota) and self.named(*name)[0].key != quota.key):
             return []
-        children = self._children.get((quota.key.group, quota.name), [])
         return [child for child in children if child.key != quota.key]
 
     def children_min(self, parent: Quota) -> Totals:
@@ -143,11 +153,7 @@ class QuotaTree:
 
     @cached_property
     def _top_level(self) -> dict[Pool, list[Quota]]:
-        by_pool = defaultdict(list)
-        for quota in self.quotas:
-            if pool := self.pool(quota):
-                by_pool[pool].append(quota)
-        return by_pool
+        return _index((pool, quota) for quota in self.quotas if (pool := self.pool(quota)))
 
     @cached_property
     def _top_level_min(self) -> dict[Pool, Totals]:
@@ -155,19 +161,26 @@ class QuotaTree:
 
     @cached_property
     def _in_cycles(self) -> set[QuotaKey]:
-        reached: set[QuotaKey] = set()
-        frontier = [quota for quota in self.quotas if not self.parents(quota)]
-        while frontier:
-            quota = frontier.pop()
-            if quota.key not in reached:
-                reached.add(quota.key)
-                frontier += self.children(quota)
+        inner = [quota for name in self._children for quota in self._named.get(name, ())]
+        unreached = {quota.key for quota in inner if self.parents(quota)}
+        frontier = [quota for quota in inner if quota.key not in unreached]
+        while frontier and unreached:
+            children = [c for c in self.children(frontier.pop()) if c.key in unreached]
+            unreached -= {child.key for child in children}
+            frontier += children
         return {
             quota.key
-            for quota in self.quotas
-            if quota.key not in reached
+            for quota in inner
+            if quota.key in unreached
             and any(older.key == quota.key for step in self.ancestry(quota) for older in step)
         }
+
+
+def _index(entries: Iterable[tuple[K, Quota]]) -> dict[K, list[Quota]]:
+    index: dict[K, list[Quota]] = {}
+    for key, quota in entries:
+        index.setdefault(key, []).append(quota)
+    return index
 
 
 def _fitness_as_parent(quota: Quota) -> tuple[bool, bool]:

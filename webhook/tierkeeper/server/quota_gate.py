@@ -34,6 +34,8 @@ log = logging.getLogger(__name__)
 _PATIENCE_SECONDS = 2.0
 _RETRY_SECONDS = 0.05
 _FIRST_TIDY_SECONDS = 0.25
+# Past this many reservations, one list of all quotas is quicker than looking up each.
+_MOST_TO_LOOK_UP = 5
 # Replicas share one identity, so what is forbidden or missing for one is so for all.
 _SAME_FOR_ALL_REPLICAS = (403, 404)
 
@@ -96,7 +98,7 @@ class QuotaGate:
             tidy_in = _FIRST_TIDY_SECONDS if batch else min(tidy_in * 2, self._lifetime / 4)
             batch = list(batch)
             try:
-                await self._round(batch)
+                await (self._round(batch) if batch else self._tidy())
             except Exception as error:
                 log.exception("a round of quota writes failed")
                 for ticket in batch:
@@ -105,6 +107,19 @@ class QuotaGate:
             if any(not ticket.outcome.done() for ticket in batch):
                 await asyncio.sleep(_RETRY_SECONDS * random.uniform(0.2, 1.5))
                 self._arrival.set()
+
+    async def _tidy(self) -> None:
+        now = time.time()
+        try:
+            snapshot = await self._ledger.read()
+            entries = snapshot.reservations
+            few = len(entries) <= _MOST_TO_LOOK_UP
+            stored = await (self._ledger.subjects(entries) if few else self._live.stored_quotas())
+            standing = [entry for entry in entries if entry.is_open(stored, now)]
+            if len(standing) == len(entries) or await self._ledger.swap(snapshot, standing):
+                self._ledger_has_entries = bool(standing)
+        except ClusterError as error:
+            log.warning("cannot tidy %s: %s", self._ledger, error)
 
     async def _round(self, batch: list[_Ticket]) -> None:
         now, stored = time.time(), self._pipeline().state.quota_records()
@@ -116,12 +131,10 @@ class QuotaGate:
                 stored = await self._live.stored_quotas()
             standing = [entry for entry in snapshot.reservations if entry.is_open(stored, now)]
             outcomes, granted = await self._decide(batch, stored, standing)
-            if granted or (not batch and len(standing) < len(snapshot.reservations)):
+            if granted:
                 if not await self._ledger.swap(snapshot, standing + granted):
                     return
-                self._ledger_has_entries = bool(standing or granted)
-            elif not snapshot.reservations:
-                self._ledger_has_entries = False
+                self._ledger_has_entries = True
         except ClusterError as error:
             log.warning("cannot reserve in %s: %s", self._ledger, error)
             cause, for_all = f"{self._ledger}: {error}", error.status in _SAME_FOR_ALL_REPLICAS

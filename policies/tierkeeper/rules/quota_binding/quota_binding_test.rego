@@ -16,5 +16,7 @@ test_only_an_unbound_namespace_may_fall_to_the_default_quota if {
 
 _messages(more) := {finding.message | some finding in found} if {
 	label := object.union({"key": "quota", "usable": ["own"], "bound": true}, more)
+
+	# regal ignore:with-outside-test-context
 	found := rule.report with input as {"namespace": "shop", "pod": {"quota": {"label": label}}}
 }

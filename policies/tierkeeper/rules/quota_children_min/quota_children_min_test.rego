@@ -20,5 +20,7 @@ test_a_parent_answers_only_for_shrinking_or_being_new if {
 
 _kept(side, figures) := [finding.kept | some finding in found] if {
 	claim := {name: {"milli": n * 1000, "text": $"{n}"} | some name, n in figures}
+
+	# regal ignore:with-outside-test-context
 	found := rule.report with input as {"quota": {"parent": {"name": "p"}, "sums": {side: {"cpu": claim}}}}
 }

@@ -16,6 +16,8 @@ test_an_excess_that_does_not_grow_is_kept if [finding.kept | some finding in _re
 _report(own, previous) := found if {
 	figures := {"own": own, "previous": previous, "others": 6, "total": own + 6, "bound": 10, "left": 4}
 	terms := {"capacity": 16, "reserve": 1, "system": 2, "unbound": 3}
+
+	# regal ignore:with-outside-test-context
 	found := rule.report with input as {"quota": {
 		"pool": "",
 		"sums": {"topLevel": {"cpu": _amounts(figures)}},

@@ -19,6 +19,8 @@ test_an_unreadable_amount if {
 
 _about(quota) := {finding.about | some finding in found} if {
 	paths := {field: ["spec", field] | some field in ["min", "max", "weight"]}
+
+	# regal ignore:with-outside-test-context
 	found := rule.report with input as {"quota": object.union({"paths": paths}, quota)}
 }
 

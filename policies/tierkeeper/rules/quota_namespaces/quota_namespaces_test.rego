@@ -20,5 +20,7 @@ _about(more) := {finding.about | some finding in found} if {
 		"malformed": {"namespaces": []},
 		"paths": {"namespaces": ["spec", "namespaces"]},
 	}
+
+	# regal ignore:with-outside-test-context
 	found := rule.report with input as {"quota": object.union(leaf, more)}
 }

@@ -11,6 +11,8 @@ test_a_pod_above_the_max_is_told_what_fits if {
 
 _report(cores) := found if {
 	quota := {"requests": {"cpu": _cores(cores)}, "ceilings": {"cpu": {"quota": "team", "max": _cores(4)}}}
+
+	# regal ignore:with-outside-test-context
 	found := rule.report with input as {"pod": {"quota": quota}}
 }
 

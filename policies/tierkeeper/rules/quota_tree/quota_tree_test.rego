@@ -31,5 +31,7 @@ _about(more) := {finding.about | some finding in found} if {
 		"dialect": {"title": "VKE"},
 		"paths": {name: ["metadata"] | some name in ["parent", "isParent", "tree"]},
 	}
+
+	# regal ignore:with-outside-test-context
 	found := rule.report with input as {"namespace": "shop", "quota": object.union(child, more)}
 }
