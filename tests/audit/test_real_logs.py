@@ -4,17 +4,19 @@ import json
 from pathlib import Path
 
 import pytest
+import yaml
 
 from dev.control_plane import ControlPlane
 from dev.kube_api import checked
-from dev.objects import container, pod, workload
+from dev.objects import container, pod, priority_class, workload
 from dev.processes import wait_for
-from dev.webhook import admitting, tierkeeper
+from dev.webhook import Webhook, admitting, policy_object, tierkeeper
 from tierkeeper.cluster.credentials import load_credentials
 from tierkeeper.cluster.events import add_occurrences
 from tierkeeper.cluster.snapshot import with_client
 
-AUDIT_POLICY = Path(__file__).parents[2] / "manifests" / "audit-policy.yaml"
+MANIFESTS = Path(__file__).parents[2] / "manifests"
+AUDIT_POLICY = MANIFESTS / "audit-policy.yaml"
 POLICY = {
     "profiles": [
         {"name": "easy", "namespaces": ["easy"], "resources": {"defaultRequest": {"cpu": "10m"}}}
@@ -109,6 +111,22 @@ def test_warnings_waivers_and_defaults_are_in_both_logs(cluster, webhook):
         }
 
 
+def test_changes_to_governed_objects_are_in_both_logs(cluster, webhook):
+    cluster.namespace("moved")
+    carol, gold = cluster.api.impersonating("carol"), priority_class("last-gold", 5)
+    metadata = {"name": "budget", "namespace": "moved"}
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata}
+    carol.add(quota | {"spec": {"hard": {"pods": "5"}}}, gold)
+    ours, theirs = (
+        [
+            (found["operation"], found["kind"], found["namespace"], found["name"])
+            for found in denials(log, "last-gold", "--user", "carol", "--mode", "audit")
+        ]
+        for log in (webhook.folder / "log", cluster.audit_log)
+    )
+    assert ours == theirs and ("CREATE", "PriorityClass", "", "last-gold") in ours
+
+
 def test_tenants_see_one_event_for_many_denials_and_none_for_dry_runs(cluster, webhook):
     cluster.namespace("tenant")
     cluster.api.create(pod(container(), name="rehearsal", namespace="tenant"), dry_run=True)
@@ -184,3 +202,23 @@ def test_the_audit_policy_logs_no_content_and_no_reads(cluster, webhook):
         wait_for(lambda log=log: "discreet" in log.read_text())
         for private in ("hunter2", "run-secretly", "private-note", '"verb":"list"'):
             assert private not in log.read_text() + str(events)
+
+
+def test_the_shipped_backstop_is_read_from_the_audit_log(cluster, tmp_path):
+    cluster.namespace("guarded")
+    cluster.namespace("tierkeeper-system")
+    cluster.install_crds(yaml.safe_load((MANIFESTS / "crd.yaml").read_text()))
+    cluster.api.add(policy_object({}))
+    cluster.api.add(*yaml.safe_load_all((MANIFESTS / "backstop.yaml").read_text()))
+    attempt = pod(name="sneaky", namespace="guarded", priorityClassName="system-node-critical")
+    dave = cluster.api.impersonating("dave")
+    # This replica only publishes the view that the backstop reads.
+    with Webhook(tmp_path, "--kubeconfig", cluster.kubeconfig):
+        wait_for(lambda: "ValidatingAdmissionPolicy" in dave.create(attempt, dry_run=True).text)
+    found = denials(cluster.audit_log, "Policy 'tierkeeper' with", "--user", "dave")[-1]
+    (finding,) = found["findings"]
+    assert (found["name"], found["policyRevision"]) == ("sneaky", "")
+    assert (finding["rule"], finding["field"]) == (
+        "priority-class-system",
+        "spec.priorityClassName",
+    )

@@ -213,3 +213,14 @@ def test_a_record_has_the_documented_keys():
     written = json.loads(disk.data)
     assert written.keys() == json.loads(sample).keys()
     assert (written["dryRun"], written["policyRevision"]) == (True, "r1")
+
+
+def test_a_denial_by_the_mutator_is_recorded(tmp_path):
+    log = tmp_path / "decisions"
+    with offline_webhook(tmp_path, "--backstop", "--decision-log", log) as webhook:
+        forbidden = review(pod(priorityClassName="system-node-critical"))
+        assert not webhook.review("mutate", forbidden)["allowed"]
+        webhook.https.close()
+        webhook.process.signal(signal.SIGTERM)
+        assert webhook.process.wait() == 0
+    assert json.loads(log.read_text())["findings"][0]["rule"] == "priority-class-system"

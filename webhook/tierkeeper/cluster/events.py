@@ -2,11 +2,14 @@
 
 import hashlib
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
-from tierkeeper.cluster.client import Client
 from tierkeeper.cluster.errors import ClusterError
 from tierkeeper.kube.api_resource import ApiResource
 from tierkeeper.kube.shapes import Json
+
+if TYPE_CHECKING:
+    from tierkeeper.cluster.client import Client
 
 EVENTS = ApiResource("", "v1", "events", "Event")
 COMPONENT = "tierkeeper"
@@ -17,7 +20,7 @@ _MERGE = "application/merge-patch+json"
 
 
 async def add_occurrences(
-    client: Client, about: Json, identity: str, reason: str, message: str, times: int
+    client: "Client", about: Json, identity: str, reason: str, message: str, times: int
 ) -> None:
     """Occurrences with one `identity` are counted in one Event, whichever replica saw them."""
     # Kubernetes keeps the Events of cluster-scoped objects in `default`.

@@ -7,15 +7,13 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from tierkeeper.cluster.errors import ClusterError
-from tierkeeper.kube.api_resource import NODES, PODS, ApiResource
+from tierkeeper.cluster.events import EVENTS
+from tierkeeper.kube.api_resource import DISRUPTION_BUDGETS, NODES, PODS, ApiResource
 from tierkeeper.kube.shapes import Json, api_group, mapping, mappings, text
 
 if TYPE_CHECKING:
     from tierkeeper.cluster.client import Client
     from tierkeeper.cluster.credentials import Credentials
-
-BUDGETS = ApiResource("policy", "v1", "poddisruptionbudgets", "PodDisruptionBudget")
-EVENTS = ApiResource("", "v1", "events", "Event")
 
 _BATCH = 250
 
@@ -62,7 +60,7 @@ class Dump(Evidence):
 
     def objects(self, api: ApiResource, namespace: str = "", name: str = "") -> Iterator[Json]:
         stored = self._by_kind.get((api.group, api.kind), {})
-        if not stored and api in (BUDGETS, EVENTS, NODES, PODS):
+        if not stored and api in (DISRUPTION_BUDGETS, EVENTS, NODES, PODS):
             self.gaps[f"the state holds no {api.resource}"] = None
         for (own_namespace, own_name), obj in stored.items():
             if namespace in ("", own_namespace) and name in ("", own_name):

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tierkeeper.audit.subject import controller_of, owning_workload
+from tierkeeper.cluster.events import EVENTS
 from tierkeeper.governance.diagnosis.events import Event, read_event
-from tierkeeper.governance.diagnosis.evidence import EVENTS, Evidence, created, name_of, uid_of
+from tierkeeper.governance.diagnosis.evidence import Evidence, created, name_of, uid_of
 from tierkeeper.kube.api_resource import PODS, ApiResource
 from tierkeeper.kube.shapes import Json, mapping, text
 from tierkeeper.kube.workloads import BUILT_IN_WORKLOADS, find_templates

@@ -1,4 +1,4 @@
-"""Which pods a selector covers, and which nodes a pod may run on."""
+"""Which nodes a pod may run on."""
 
 from typing import get_args
 
@@ -12,12 +12,6 @@ _CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
 
 def labels_of(obj: Json) -> Json:
     return mapping(mapping(obj, "metadata"), "labels")
-
-
-def selects(selector: Json, labels: Json) -> bool:
-    return _has_all(labels, mapping(selector, "matchLabels")) and all(
-        _holds(expression, labels) for expression in mappings(selector, "matchExpressions")
-    )
 
 
 def why_not_on(node: Json, spec: Json) -> str:
@@ -41,10 +35,6 @@ def why_not_on(node: Json, spec: Json) -> str:
     if required and not any(_meets(term, node) for term in mappings(required, "nodeSelectorTerms")):
         return "the required node affinity does not match"
     return ""
-
-
-def _has_all(labels: Json, wanted: Json) -> bool:
-    return all(labels.get(key) == value for key, value in wanted.items())
 
 
 def _meets(term: Json, node: Json) -> bool:

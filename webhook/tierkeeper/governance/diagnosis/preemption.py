@@ -5,18 +5,12 @@ from functools import cached_property
 
 from tierkeeper.audit.subject import owning_workload
 from tierkeeper.cluster.errors import ClusterError
-from tierkeeper.governance.diagnosis.evidence import (
-    BUDGETS,
-    Evidence,
-    condition,
-    created,
-    name_of,
-    uid_of,
-)
+from tierkeeper.governance.diagnosis.evidence import Evidence, condition, created, name_of, uid_of
 from tierkeeper.governance.diagnosis.family import Family, Member
-from tierkeeper.governance.diagnosis.matching import labels_of, selects
+from tierkeeper.governance.diagnosis.matching import labels_of
 from tierkeeper.governance.diagnosis.model import Cause
-from tierkeeper.kube.api_resource import PODS
+from tierkeeper.kube.api_resource import DISRUPTION_BUDGETS, PODS
+from tierkeeper.kube.disruption import read_selector
 from tierkeeper.kube.shapes import Json, mapping, text
 
 # The scheduler gives a uid here, and the name in `related`. Older ones gave namespace/name.
@@ -34,7 +28,7 @@ class Preemptions:
 
     @cached_property
     def _budgets(self) -> list[Json]:
-        return list(self._evidence.objects(BUDGETS, self._family.namespace))
+        return list(self._evidence.objects(DISRUPTION_BUDGETS, self._family.namespace))
 
     @cached_property
     def _names_by_uid(self) -> dict[str, Json]:
@@ -98,7 +92,7 @@ class Preemptions:
             for budget in self._budgets
             # An empty selector covers every pod, and an absent one covers none.
             if type(selector := mapping(budget, "spec").get("selector")) is dict
-            and selects(selector, labels_of(victim))
+            and read_selector(selector).matches(labels_of(victim))
             and not (time and created(budget) > time)
         ]
 
