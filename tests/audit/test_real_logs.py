@@ -18,6 +18,7 @@ from tierkeeper.cluster.snapshot import with_client
 MANIFESTS = Path(__file__).parents[2] / "manifests"
 AUDIT_POLICY = MANIFESTS / "audit-policy.yaml"
 POLICY = {
+    "admins": {"users": ["carol"]},
     "profiles": [
         {"name": "easy", "namespaces": ["easy"], "resources": {"defaultRequest": {"cpu": "10m"}}}
     ],
@@ -103,7 +104,7 @@ def test_warnings_waivers_and_defaults_are_in_both_logs(cluster, webhook):
     cluster.api.add(pod(container(), name="lenient", namespace="easy"))
     wait_for(lambda: "moving" in (webhook.folder / "log").read_text())
     for log in (webhook.folder / "log", cluster.audit_log):
-        found = denials(log, "moving", "-n", "easy", "--mode", "all")
+        found = denials(log, "moving", "-n", "easy", "--mode", "warn,waived,default")
         assert {(f["mode"], f["rule"]) for d in found for f in d["findings"]} == {
             ("default", "defaults"),
             ("waived", "requests-required"),

@@ -120,7 +120,7 @@ def test_an_unusable_path_is_refused_at_the_start(tmp_path):
 
 def offline_webhook(folder, *flags):
     (folder / "state.json").write_text(json.dumps(namespace("default")))
-    return Webhook(folder, "--state", folder / "state.json", *flags)
+    return Webhook(folder, "--state", folder / "state.json", "--drain-seconds", 0, *flags)
 
 
 def test_a_blocked_stdout_stalls_neither_admission_nor_shutdown(tmp_path):
