@@ -138,6 +138,24 @@ def test_a_crd_that_appears_later_is_watched(cluster, webhook):
     wait_for(lambda: cached(webhook, "elasticquotas.scheduling.sigs.k8s.io") == 1)
 
 
+def create_nested(cluster, obj, depth):
+    entry = {"manager": "m", "operation": "Update", "apiVersion": obj["apiVersion"]}
+    obj["metadata"]["managedFields"] = [entry | {"fieldsType": "FieldsV1", "fieldsV1": "NESTED"}]
+    body = json.dumps(obj).replace('"NESTED"', '{"f:a":' * depth + "{}" + "}" * depth)
+    path = cluster.api.collection(obj["apiVersion"], obj["kind"], obj["metadata"]["namespace"])
+    return cluster.api.http.post(path, content=body, headers={"content-type": "application/json"})
+
+
+def test_deeply_nested_objects_are_judged_and_watched(cluster, webhook):
+    """They stay, so the tests below list them again."""
+    with registered(cluster, webhook.registration()):
+        assert "[requests-required]" in create_nested(cluster, pod(container()), 3000).text
+        stored = create_nested(cluster, pod(name="deep"), 3000)
+        assert stored.text.count("f:a") == 3000
+        assert create_nested(cluster, limit_range(OWN, {"max": {"cpu": "1"}}), 3000).is_success
+    wait_for(lambda: cached(webhook, "pods") == cached(webhook, "limitranges") == 1)
+
+
 def test_pods_are_judged_from_the_cache_while_the_api_server_is_away(cluster, webhook, tmp_path):
     cluster.stop("kube-apiserver")
     try:
@@ -167,7 +185,7 @@ def test_pods_are_judged_from_the_cache_while_the_api_server_is_away(cluster, we
 
 def test_the_caches_converge_after_a_compaction(cluster, webhook):
     doomed = cluster.api.add(limit_range("shop", {"max": {"cpu": "1"}}))
-    wait_for(lambda: cached(webhook, "limitranges") == 1)
+    wait_for(lambda: cached(webhook, "limitranges") == 2)
     webhook.process.signal(signal.SIGSTOP)
     try:
         cluster.stop("kube-apiserver")
@@ -180,6 +198,6 @@ def test_the_caches_converge_after_a_compaction(cluster, webhook):
     finally:
         webhook.process.signal(signal.SIGCONT)
     assert "too old" in wait_for_log(webhook, "listing limitranges again")["message"]
-    wait_for(lambda: cached(webhook, "limitranges") == 0, "the missed deletion")
+    wait_for(lambda: cached(webhook, "limitranges") == 1, "the missed deletion")
     wait_for(lambda: not may_use_online(webhook, "shop"), "the missed label")
     wait_for(lambda: webhook.metric("tierkeeper_cache_age_seconds") == 0, "every watch")

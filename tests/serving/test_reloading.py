@@ -8,7 +8,6 @@ import pytest
 
 from dev.objects import pod, review
 from dev.processes import wait_for
-from dev.tools import ROOT
 from dev.webhook import Webhook, policy_object
 from tests.support.serving import (
     EXAMPLE_STATE,
@@ -106,15 +105,6 @@ def test_decisions_are_counted_by_rule_and_mode_and_name_nobody(webhook):
         assert webhook.metric("tierkeeper_findings_total", **labels) == counted + 1
         assert webhook.metric("tierkeeper_review_duration_seconds_count") == timed + 1
     assert not re.search("shop|alice", webhook.status.get("/metrics").text)
-
-
-def test_every_metric_in_the_alerts_and_the_docs_exists(webhook):
-    exposed = set(re.findall(r"^# TYPE (\S+)", webhook.status.get("/metrics").text, re.M))
-    for file in ("manifests/chart/files/alerts.yaml", "docs/server.md"):
-        named = re.findall(r"\btierkeeper_[a-z_]+", (ROOT / file).read_text())
-        named = {name.removesuffix("_bucket") for name in named}
-        # Only a server with --cert-secret has this one, and its own test reads it.
-        assert named - exposed == {"tierkeeper_ca_bundle_writes_total"}
 
 
 def test_a_new_certificate_serves_without_a_restart_or_a_lost_connection(webhook):

@@ -97,6 +97,16 @@ def test_a_malformed_review_gets_a_400(webhook, route, case):
     assert response.text.startswith("not an admission.k8s.io/v1 AdmissionReview: ")
 
 
+@pytest.mark.parametrize("route", ["/validate", "/mutate"])
+def test_any_depth_that_kubernetes_stores_gets_a_verdict(webhook, route):
+    deep = pod(namespace="shop")
+    deep["metadata"]["managedFields"] = deep["spec"]["unknown"] = "NESTED"
+    for asked in (review(deep), review(deep, deep)):
+        for depth in (*range(960, 1000, 3), 9990):
+            body = json.dumps(asked).replace('"NESTED"', '{"a":' * depth + "1" + "}" * depth)
+            assert webhook.https.post(route, content=body).status_code == 200, depth
+
+
 def test_other_methods_and_paths_are_refused(webhook):
     assert webhook.https.get("/validate").status_code == 405
     assert webhook.https.get("/metrics").status_code == 404

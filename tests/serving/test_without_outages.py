@@ -1,6 +1,7 @@
 """Self-managed replicas behind a Service, under `failurePolicy: Fail`. The tests run in order."""
 
 import base64
+import re
 import signal
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import pytest
 from dev.kube_api import checked
 from dev.objects import complete, container, pod
 from dev.processes import wait_for
+from dev.tools import ROOT
 from tests.support.serving import (
     OWN,
     Replica,
@@ -104,6 +106,15 @@ def test_replicas_that_start_together_agree_on_one_ca(installed):
         "127.0.0.1",
     }
     assert not (installed.folder / "certs").exists()
+
+
+def test_a_replica_exposes_every_metric_that_the_alerts_and_docs_name(installed):
+    exposed = re.findall(
+        r"^# TYPE (tierkeeper_\S+)", installed.running[0].status.get("/metrics").text, re.M
+    )
+    for file in ("manifests/chart/files/alerts.yaml", "docs/server.md"):
+        named = re.findall(r"\btierkeeper_[a-z_]+", (ROOT / file).read_text())
+        assert named and {name.removesuffix("_bucket") for name in named} <= set(exposed)
 
 
 def test_a_rolling_restart_fails_no_call(installed):

@@ -10,6 +10,7 @@ import msgspec
 
 from tierkeeper import __version__
 from tierkeeper.cluster.credentials import Credentials
+from tierkeeper.cluster.deep_json import decode
 from tierkeeper.cluster.errors import ClusterError
 from tierkeeper.kube.api_resource import ApiResource
 from tierkeeper.kube.shapes import Json, mappings
@@ -30,6 +31,10 @@ class _ListMeta(msgspec.Struct, rename={"version": "resourceVersion", "next_page
 class _List(msgspec.Struct):
     metadata: _ListMeta
     items: list[msgspec.Raw] | None = None
+
+
+_LISTS = msgspec.json.Decoder(_List)
+_OBJECTS = msgspec.json.Decoder(Json)
 
 
 class Page(NamedTuple):
@@ -66,7 +71,7 @@ class Client:
     ) -> Json:
         timeout = aiohttp.ClientTimeout(total=seconds)
         async with self._open(method, path, params, timeout, body, content_type) as response:
-            return msgspec.json.decode(await response.read(), type=Json)
+            return decode(_OBJECTS, await response.read())
 
     async def find(self, path: str, seconds: float = _REQUEST_SECONDS) -> Json | None:
         """None if there is no such object."""
@@ -94,7 +99,7 @@ class Client:
         while True:
             try:
                 async with self._open("GET", api.path(namespace), query, timeout) as response:
-                    page = msgspec.json.decode(await response.read(), type=_List)
+                    page = decode(_LISTS, await response.read())
             except ClusterError as error:
                 # Authorization comes first, so a kind that does not exist can give a 403.
                 if api.optional and (
@@ -113,7 +118,7 @@ class Client:
         """Whole objects, one page in memory at a time."""
         async for page in self.pages(api, namespace, params):
             for item in page.items:
-                obj = msgspec.json.decode(item, type=Json)
+                obj = decode(_OBJECTS, item)
                 yield obj | {"apiVersion": api.api_version, "kind": api.kind}
 
     @asynccontextmanager

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from tierkeeper.cluster.client import Client
+from tierkeeper.cluster.deep_json import decode, shallow
 from tierkeeper.cluster.errors import ClusterError
 from tierkeeper.cluster.watch import Watch
 from tierkeeper.kube.api_resource import PODS, ApiResource
@@ -93,9 +94,9 @@ class LiveState:
         async for page in self.client.pages(api, page_size=0):
             self.watches[api].nudge()
             for item in page.items:
-                stamp = _STAMPS.decode(item).metadata
+                stamp = decode(_STAMPS, item).metadata
                 current[stamp] = known.get(stamp) or QuotaRecord(
-                    msgspec.json.decode(item, type=Json)
+                    msgspec.json.decode(shallow(bytes(item)), type=Json)
                 )
         self._listed_quotas[api] = current
         return list(current.values())

@@ -12,6 +12,7 @@ import msgspec
 
 from tierkeeper.cluster.client import Client, Params
 from tierkeeper.cluster.decoding import decoder_for
+from tierkeeper.cluster.deep_json import decode, shallow
 from tierkeeper.cluster.errors import ClusterError
 from tierkeeper.kube.api_resource import ApiResource
 from tierkeeper.kube.shapes import Json, mapping, text
@@ -104,7 +105,7 @@ class Watch:
             self._recovered()
             async for line in lines:
                 self._heard_at = time.monotonic()
-                self._apply(_EVENTS.decode(line))
+                self._apply(decode(_EVENTS, line))
                 await self._give_way()
 
     def _apply(self, event: _Event) -> None:
@@ -120,7 +121,9 @@ class Watch:
 
     def _decode(self, raw: msgspec.Raw) -> Json:
         try:
-            obj: Json = self._decoder.decode(raw)
+            # Custom resources are kept whole, to be compared and encoded later.
+            is_custom = self.table.api.optional
+            obj: Json = decode(self._decoder, shallow(bytes(raw)) if is_custom else raw)
         except msgspec.DecodeError as error:
             raise ClusterError(f"an object cannot be decoded: {error}", 410) from error
         return obj

@@ -10,6 +10,7 @@ import msgspec
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tierkeeper.admission.request import Request, Review
+from tierkeeper.cluster.deep_json import shallow
 from tierkeeper.server.admitter import Admitter, Route, Unavailable
 from tierkeeper.server.backlog import SMALL_BODY_BYTES, Backlog, Overloaded
 from tierkeeper.server.metrics import Metrics
@@ -90,9 +91,13 @@ class AdmissionApp:
         try:
             if not backlog.has_turn():
                 await backlog.wait_for_turn(started + patience * _SHARE_FOR_QUEUEING)
-            request = _decode(body)
-            seconds = started + patience * _SHARE_FOR_ANSWERING - perf_counter()
-            outcome = await self._admitter.admit(route, request, seconds)
+            deadline = started + patience * _SHARE_FOR_ANSWERING
+            try:
+                request = _decode(body)
+                outcome = await self._admitter.admit(route, request, deadline - perf_counter())
+            except RecursionError:
+                request = _decode(body, too_deep=True)
+                outcome = await self._admitter.admit(route, request, deadline - perf_counter())
         finally:
             backlog.reviews -= 1
         revision = self._admitter.pipeline.policy.revision
@@ -151,10 +156,10 @@ async def _whole_body(message: Message, receive: Receive) -> bytes:
         message = await receive()
 
 
-def _decode(body: bytes) -> Request:
+def _decode(body: bytes, too_deep: bool = False) -> Request:
     try:
-        return _REVIEWS.decode(body).request
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        return _REVIEWS.decode(shallow(body) if too_deep else body).request
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise _Rejected(400, f"not an admission.k8s.io/v1 AdmissionReview: {error}") from None
 
 
