@@ -98,12 +98,18 @@ class Election:
         ours: Json = {"renewTime": now, "leaseDurationSeconds": math.ceil(self._seconds)}
         if holder != self._identity:
             transitions = spec.get("leaseTransitions", 0) + bool(stored)
-            ours.update(holderIdentity=self._identity, acquireTime=now, leaseTransitions=transitions)
+            ours.update(
+                holderIdentity=self._identity, acquireTime=now, leaseTransitions=transitions
+            )
         if stored:
-            await self._client.request("PUT", path, stored | {"spec": spec | ours}, seconds=patience)
+            await self._client.request(
+                "PUT", path, stored | {"spec": spec | ours}, seconds=patience
+            )
         else:
             lease = {"metadata": {"name": self._name}, "spec": ours}
-            await self._client.request("POST", LEASES.path(self._namespace), lease, seconds=patience)
+            await self._client.request(
+                "POST", LEASES.path(self._namespace), lease, seconds=patience
+            )
         return True
 
     async def _release(self) -> None:

@@ -130,7 +130,9 @@ class Publisher:
         """A result keeps the time at which it was first found."""
         found_at = {_identity(r): r.get("timestamp") for r in mappings(stored, "results")}
         now = {"seconds": int(self._now), "nanos": 0}
-        results = [r | {"timestamp": found_at.get(_identity(r)) or now} for r in self._wanted[place]]
+        results = [
+            r | {"timestamp": found_at.get(_identity(r)) or now} for r in self._wanted[place]
+        ]
         summary = dict.fromkeys(("pass", "fail", "warn", "error", "skip"), 0)
         for result in results:
             summary[result["result"]] += 1

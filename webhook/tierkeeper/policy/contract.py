@@ -89,7 +89,7 @@ class Waiver(Allowance):
     selector: Selector
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class NamespaceTerms:
     """All that follows from a namespace's name alone."""
 
@@ -97,13 +97,19 @@ class NamespaceTerms:
     profiles: tuple[Profile, ...]  # those that may match; the last one always does
     grants: tuple[Grant, ...]
     waivers: tuple[Waiver, ...]
+    _last_match: tuple[Labels, Profile] | None = None
 
     @property
     def needs_labels(self) -> bool:
         return len(self.profiles) > 1
 
     def profile(self, labels: Labels) -> Profile:
-        return next(profile for profile in self.profiles if profile.selector.matches(labels))
+        """A namespace's labels seldom change, and there may be a thousand selectors to try."""
+        last = self._last_match
+        if last is None or last[0] != labels:
+            found = next(profile for profile in self.profiles if profile.selector.matches(labels))
+            last = self._last_match = labels, found
+        return last[1]
 
 
 class KnownRule(Protocol):
@@ -146,9 +152,11 @@ class Policy:
         if terms is None:
             if len(self._terms) >= _MAX_REMEMBERED_NAMESPACES:
                 self._terms.clear()
+                self._shared_candidates.clear()
+            candidates = tuple(self._candidate_profiles(namespace))
             terms = self._terms[namespace] = NamespaceTerms(
                 exempt=namespace in self.exempt_namespaces,
-                profiles=tuple(self._candidate_profiles(namespace)),
+                profiles=self._shared_candidates.setdefault(candidates, candidates),
                 grants=tuple(grant for grant in self.grants if namespace in grant.namespaces),
                 waivers=tuple(waiver for waiver in self.waivers if namespace in waiver.namespaces),
             )
@@ -156,6 +164,11 @@ class Policy:
 
     @cached_property
     def _terms(self) -> dict[str, NamespaceTerms]:
+        return {}
+
+    @cached_property
+    def _shared_candidates(self) -> dict[tuple[Profile, ...], tuple[Profile, ...]]:
+        """Most namespaces have the same ones, so one copy serves them all."""
         return {}
 
     def _candidate_profiles(self, namespace: str) -> Iterator[Profile]:

@@ -20,6 +20,10 @@ from tierkeeper.state.table import CacheMiss
 
 log = logging.getLogger(__name__)
 
+# Only quota growth and class deletion need every pod, and until then they are asked to retry. So
+# where the list of pods is under way and long, admitting new ones does not wait for its end.
+_PODS_OF_A_LARGE_CLUSTER = 5000
+
 Route = Literal["validate", "mutate"]
 
 
@@ -43,7 +47,9 @@ class Admitter:
 
     def not_ready(self) -> list[str]:
         """Why not, if not."""
-        reasons = still_loading(self.watches)
+        pods = self.live.state.pods if self.live else None
+        is_large = pods is not None and len(pods.records) >= _PODS_OF_A_LARGE_CLUSTER
+        reasons = still_loading(w for w in self.watches if not (is_large and w.table is pods))
         return reasons or ([] if self.policy_loaded.is_set() else ["there is no valid policy yet"])
 
     async def admit(self, route: Route, request: Request, seconds: float) -> Outcome:

@@ -50,7 +50,9 @@ async def govern(pipeline: Pipeline, settings: Settings) -> None:
         )
         active = Gauge("tierkeeper_govern_active", "1 on the active replica.", registry=registry)
         active.set_function(lambda: election.leading)
-        probes = status_app(lambda: [*rules.not_ready(), *filter(None, [election.problem])], registry)
+        probes = status_app(
+            lambda: [*rules.not_ready(), *filter(None, [election.problem])], registry
+        )
         status = Listener(probes, settings.host, settings.status_port)
 
         async def campaign() -> None:

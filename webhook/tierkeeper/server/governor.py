@@ -57,7 +57,9 @@ class Governor:
         scan = await scan_cluster(self._client, pipeline, on_pod=preemptions.see_pod)
         await preemptions.count(self._client, scan.time)
         self._figures.show(scan, preemptions, time.monotonic() - started)
-        publisher = Publisher(self._client, await asyncio.to_thread(wanted_reports, scan), scan.time)
+        publisher = Publisher(
+            self._client, await asyncio.to_thread(wanted_reports, scan), scan.time
+        )
         try:
             await publisher.publish()
         finally:
@@ -65,7 +67,9 @@ class Governor:
             self._refused.inc(publisher.failed)
         self._completed.inc()
         denied = sum(subject.denied for subject in scan.subjects)
-        log.info("scanned %d pods: %d denied, %d report writes", scan.pods, denied, publisher.written)
+        log.info(
+            "scanned %d pods: %d denied, %d report writes", scan.pods, denied, publisher.written
+        )
 
     async def _wait(self, seconds: float, used: Pipeline) -> None:
         """A new policy or bundle ends the wait."""
