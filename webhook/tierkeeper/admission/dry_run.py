@@ -85,7 +85,7 @@ def predict(pipeline: Pipeline, requests: Sequence[Request]) -> Iterator[Verdict
         if pipeline.carries_pods(request):
             yield _predict_pods(pipeline, request)
         elif write is None:
-            yield pipeline.govern(request)
+            yield _with_blind_spots(pipeline, request, pipeline.govern(request))
         elif write is last_of_each[write.key]:
             yield pipeline.govern(request).extend(quotas.verdict(write))
         else:
@@ -136,8 +136,6 @@ def _patched(request: Request, patch: list[Json]) -> Json | None:
 
 
 def _predict_pods(pipeline: Pipeline, request: Request) -> Verdict:
-    if not pipeline.carries_pods(request):
-        return _with_blind_spots(pipeline, request, Verdict())
     return _under_any_profile(
         pipeline, request.namespace, lambda profile: pipeline.judge_pods(request, True, profile)
     )

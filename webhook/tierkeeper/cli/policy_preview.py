@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 from tierkeeper.admission.dry_run import identity, manifest_request, needs_capacity
 from tierkeeper.admission.pipeline import Pipeline
 from tierkeeper.admission.request import UserInfo
-from tierkeeper.admission.standing_objects import StandingObjects
 from tierkeeper.cli.exits import complain
 from tierkeeper.cli.inputs import load_policy
 from tierkeeper.cli.progress import Progress
 from tierkeeper.cli.sources import Sources
 from tierkeeper.cli.submissions import Given, Submission, judge, read_submissions
 from tierkeeper.files.errors import InputError
+from tierkeeper.governance.standing_objects import StandingObjects
 from tierkeeper.quota.dialects import quota_groups
 from tierkeeper.quota.model import KIND as QUOTA_KIND
 from tierkeeper.report.model import Report, Result

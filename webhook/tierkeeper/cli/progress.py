@@ -44,7 +44,7 @@ class Progress:
                 progress.TextColumn("{task.description}"),
                 progress.BarColumn(),
                 progress.MofNCompleteColumn(),
-                console=console.Console(stderr=True),
+                console=console.Console(stderr=True, force_terminal=True),
                 auto_refresh=False,
                 transient=True,
                 redirect_stdout=False,

@@ -2,12 +2,13 @@
 
 import gc
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from tierkeeper.cli import dry_run_options, options
-from tierkeeper.cli.exits import DENIED, UNUSABLE
+from tierkeeper.cli.exits import DENIED, UNUSABLE, fail
 from tierkeeper.report.formats import FailOn, Output, fails, render
 
 
@@ -20,6 +21,12 @@ def command(
     cluster: dry_run_options.Cluster = False,
     namespace: options.Namespace = None,
     output: Annotated[Output, typer.Option("--output", "-o", help="The format.")] = Output.text,
+    also: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--also", metavar="FORMAT=FILE", help="Write another format to a file. Repeatable."
+        ),
+    ] = None,
     fail_on: Annotated[
         list[FailOn] | None, typer.Option("--fail-on", help="Exit 1 on these too. Repeatable.")
     ] = None,
@@ -48,6 +55,7 @@ def command(
 ) -> None:
     """Give manifests the verdict that the cluster would."""
     dry_run_options.require_one_source(cluster, state, kubeconfig, context)
+    files = [_destination(written) for written in also or ()]
     # Nearly all that a run makes lives until it ends, so collecting often only costs time.
     gc.set_threshold(100_000, 50, 50)
     from tierkeeper.admission.applying import impersonated
@@ -70,4 +78,18 @@ def command(
     colour, fail_on = wants_colour(sys.stdout), fail_on or []
     rendered = render(report, output, colour=colour, show_defaults=show_defaults, fail_on=fail_on)
     dry_run_options.show(rendered, report.errors, output is Output.text)
+    for form, file in files:
+        rendered = render(report, form, show_defaults=show_defaults, fail_on=fail_on)
+        try:
+            file.write_text(rendered, encoding="utf-8")
+        except OSError as error:
+            fail(f"{file}: cannot be written: {error.strerror}")
+    gc.freeze()  # or the interpreter would walk it all once more as it exits
     raise typer.Exit(UNUSABLE if report.errors else DENIED if fails(report, fail_on) else 0)
+
+
+def _destination(written: str) -> tuple[Output, Path]:
+    form, _, file = written.partition("=")
+    if form not in Output.__members__ or not file:
+        fail(f"--also takes FORMAT=FILE, where FORMAT is one of: {', '.join(Output)}")
+    return Output(form), Path(file)

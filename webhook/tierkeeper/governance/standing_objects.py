@@ -4,8 +4,9 @@ import msgspec
 
 from tierkeeper.admission.dry_run import Identity, identity
 from tierkeeper.admission.patch import ANNOTATION
+from tierkeeper.governance.ownership import controller_of
 from tierkeeper.kube.priority import SYSTEM_CLASSES, client_left_class_unset
-from tierkeeper.kube.shapes import Json, api_group, mapping, mappings, text
+from tierkeeper.kube.shapes import Json, mapping, mappings, text
 
 
 class StandingObjects:
@@ -44,10 +45,8 @@ class StandingObjects:
 
 
 def _controller(obj: Json, namespace: str) -> Identity | None:
-    for owner in mappings(mapping(obj, "metadata"), "ownerReferences"):
-        if owner.get("controller") is True:
-            return Identity(api_group(owner), text(owner, "kind"), namespace, text(owner, "name"))
-    return None
+    owner = controller_of(obj, namespace)
+    return Identity(owner.group, owner.kind, namespace, owner.name) if owner else None
 
 
 def _is_over(obj: Json) -> bool:
