@@ -23,7 +23,8 @@ PACKAGES = {
         "opa ==1.17.0",
         "regal ==0.39.0",
     ],
-    "test": ["firefox ==157.0", "geckodriver ==0.37.1"],
+    # Firefox needs the last two even when headless, and its package does not say so.
+    "test": ["firefox ==157.0", "geckodriver ==0.37.1", "gtk3 ==3.24.52", "alsa-lib"],
     "bench": ["conftest ==0.68.0", "wrk ==4.2.0"],
 }
 

@@ -19,7 +19,7 @@ from dev.objects import (
     workload,
 )
 from dev.processes import wait_for
-from dev.webhook import admitting
+from dev.webhook import admitting, tierkeeper
 from tests.support.judging import denying_rules, warnings_of
 
 TIER = "example.com/tier"
@@ -166,6 +166,12 @@ def test_the_pdb_that_the_team_then_writes_gets_a_warning(tenant):
         frozen["metadata"]["name"] = "frozen"
         (warning,) = warnings_of(tenant.create(frozen, dry_run=True))
         assert "does not stop preemption" in warning
+
+
+def test_a_dry_run_against_the_cluster_gives_that_warning_too(guarded):
+    frozen = json.dumps(disruption_budget(API, minAvailable=3))
+    done = tierkeeper("check", "-", "--cluster", "--kubeconfig", guarded.kubeconfig, stdin=frozen)
+    assert done.returncode == 0 and "leaves none of 3 replicas" in done.stdout
 
 
 def test_a_tenant_cannot_mint_or_change_a_class(tenant, admin):

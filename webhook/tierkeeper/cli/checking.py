@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from tierkeeper.admission.dry_run import Identity, identity, is_judged, needs_capacity
+from tierkeeper.admission.governed import needs
 from tierkeeper.admission.pipeline import Pipeline
 from tierkeeper.admission.request import UserInfo
 from tierkeeper.cli.exits import complain
@@ -24,6 +26,7 @@ from tierkeeper.kube.shapes import Json
 from tierkeeper.policy.contract import Policy, no_policy
 from tierkeeper.rego.bundle import Rule
 from tierkeeper.report.model import Report, Section
+from tierkeeper.state.cluster_state import ClusterState
 
 
 def check(sources: Sources, paths: Sequence[str], user: UserInfo, skip_others: bool) -> Report:
@@ -44,6 +47,8 @@ def _check(
     policy = _policy_in_force(policy, given, rules)
     kinds = {(entry.request.kind.group, entry.request.kind.kind) for entry in given.submissions}
     state = sources.new_state(with_capacity=any(needs_capacity(*kind) for kind in kinds))
+    if sources.live:
+        _add_guarded_workloads(state, sources, policy, given.submissions)
     stored = _stored(sources, policy, given.submissions)
     submissions = [as_update(entry, stored) for entry in given.submissions]
     pipeline = Pipeline(policy, sources.rulebook, state, sources.own_namespace)
@@ -84,6 +89,20 @@ def _leaves(error: BaseException) -> list[InputError]:
     if isinstance(error, BaseExceptionGroup):
         return [leaf for inner in error.exceptions for leaf in _leaves(inner)]
     return [error] if isinstance(error, InputError) else []
+
+
+def _add_guarded_workloads(
+    state: ClusterState, sources: Sources, policy: Policy, submissions: Sequence[Submission]
+) -> None:
+    """The cluster's workloads that an input is judged against, as the webhook would list them."""
+    from tierkeeper.cluster.evidence import list_workloads
+    from tierkeeper.cluster.snapshot import with_client
+
+    for namespace in {needs(entry.request, policy).workloads for entry in submissions}:
+        if namespace is not None:
+            listing = partial(list_workloads, kinds=policy.workloads.values(), namespace=namespace)
+            for summary in with_client(sources.credentials, listing):
+                state.workloads.add(summary)
 
 
 def _stored(
