@@ -14,6 +14,7 @@ from dev.objects import container, limit_range, pod, workload
 from tests.support import generated_pods as generated
 from tests.support.judging import check, found, mutate, pipeline, request, validate
 from tierkeeper.admission.patch import ANNOTATION
+from tierkeeper.admission.size_limit import MAX_CONTAINERS
 from tierkeeper.kube.defaulting import apply_server_defaults
 from tierkeeper.kube.limit_range import read_limit_range
 from tierkeeper.kube.pod import SIDES, read_resources
@@ -207,11 +208,11 @@ def crowd(shape, count):
 
 
 @pytest.mark.parametrize("shape", ["bare", "unreadable", "devices", "defaults in conflict"])
-def test_thousands_of_containers_are_answered_within_the_timeout(shape):
+def test_the_most_containers_allowed_are_answered_within_the_timeout(shape):
     """It counts CPU time, which other work on the machine does not inflate much."""
-    huge, started = crowd(shape, 4000), time.process_time()
-    assert len(mutate(huge, DEFAULTS).defaults) >= 4000
-    assert len(validate(huge, policy=DEFAULTS).findings) >= 4000
+    huge, started = crowd(shape, MAX_CONTAINERS), time.process_time()
+    assert len(mutate(huge, DEFAULTS).defaults) >= MAX_CONTAINERS
+    assert len(validate(huge, policy=DEFAULTS).findings) >= MAX_CONTAINERS
     assert time.process_time() - started < TIMEOUT_SECONDS
 
 

@@ -36,7 +36,7 @@ def _class_entry(entry: ClassEntry, view: PodView, scope: Scope) -> Json:
         due = old.at <= scope.now
         facts["deprecated"] = {"successor": old.successor, "after": old.after, "due": due}
     if entry.require_budget and scope.state.knows_budgets(scope.namespace):
-        best_effort = qos_class(view.resources) == "BestEffort"
+        best_effort = view.oversized is None and qos_class(view.resources) == "BestEffort"
         has_deadline = view.spec.get("activeDeadlineSeconds") is not None
 
         def fits(budget: Budget) -> bool:

@@ -46,13 +46,14 @@ def outgrown_pod_requests(view: PodView) -> list[Default]:
     if not own or not own.limits:
         return []
     note = text(mapping(mapping(view.body, "metadata"), "annotations"), ANNOTATION)
+    noted = {entry.partition("=")[0].rpartition(".")[2] for entry in note.split(", ")}
     return [
         Default(("spec", "resources", "requests", resource), format_quantity(resource, needed))
         for resource, needed in aggregate(view.resources.containers, "requests").items()
         if resource in own.requests
         and resource not in own.limits
         and needed > own.requests[resource].milli
-        and f".{resource}=" in note
+        and resource in noted
     ]
 
 

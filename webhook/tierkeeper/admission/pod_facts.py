@@ -37,6 +37,9 @@ def pod_facts(view: PodView, scope: Scope) -> Json:
         pod["limitRanges"] = _limit_ranges(view)
     if scope.policy.classes or scope.policy.tiers.label:
         pod |= class_and_tier_facts(view, scope)
+    if view.oversized is not None:
+        pod["oversized"] = view.oversized
+        pod.pop("qos", None)
     tree = scope.state.quota_tree(scope.policy.quotas)
     if tree.quotas:
         pod["quota"] = pod_quota_facts(view, scope.namespace, tree)

@@ -21,6 +21,8 @@ class PodView(Struct):
     predicted: bool = False
     limit_ranges: tuple[LimitRangeItem, ...] = ()
     class_on_arrival: PriorityClass | None = None
+    # Unless None, the object is past a size limit and `resources` is empty. Holds facts.
+    oversized: list[Json] | None = None
 
     @property
     def spec(self) -> Json:

@@ -1,5 +1,8 @@
 """Judge pods and pod templates."""
 
+from collections.abc import Callable
+from functools import partial
+
 from msgspec.structs import replace
 
 from tierkeeper.admission.class_facts import class_value
@@ -10,15 +13,27 @@ from tierkeeper.admission.pod_facts import custom_input, pod_facts
 from tierkeeper.admission.pod_view import PodView, predict_view, view_of_pod, view_of_reapplied
 from tierkeeper.admission.request import Request
 from tierkeeper.admission.scope import Scope
+from tierkeeper.admission.size_limit import MAX_TEMPLATES, excesses, without_resources
 from tierkeeper.admission.verdict import Finding, NotChecked, Verdict, Waived
 from tierkeeper.kube.identity import POD_CONTROLLERS
 from tierkeeper.kube.shapes import FieldPath, Json, text
-from tierkeeper.kube.workloads import BUILT_IN_WORKLOADS, WorkloadKind, find_templates
+from tierkeeper.kube.workloads import BUILT_IN_WORKLOADS, Template, WorkloadKind, find_templates
 from tierkeeper.policy.modes import weakest
 from tierkeeper.quota.usage import quota_label
 from tierkeeper.rego.evaluator import Violation
 
 _BACKSTOP_RULES = ("priority-class-allowed", "priority-class-system")
+
+
+def _view(read: Callable[[Json], PodView], body: Json, oversized: list[Json] | None) -> PodView:
+    if oversized is None:
+        return read(body)
+    return replace(read(without_resources(body)), oversized=oversized, limit_ranges=())
+
+
+def _pod_view(read: Callable[[Json], PodView], pod: Json, old: Json | None = None) -> PodView:
+    earlier = [Template((), (), old)] if old else []
+    return _view(read, pod, excesses([Template((), (), pod)], earlier) or None)
 
 
 class PodJudge:
@@ -33,7 +48,7 @@ class PodJudge:
         """The mutator's answer."""
         if not self._scope.injects:
             return Verdict()
-        view = self._with_defaults(view_of_pod(pod), ())
+        view = self._with_defaults(_pod_view(view_of_pod, pod), ())
         if has_backstop:
             # The backstop would refuse this pod before /validate could explain or record why.
             violations = self._scope.rulebook.built_in.violations(pod_facts(view, self._scope))
@@ -47,18 +62,21 @@ class PodJudge:
 
     def reviewed_pod(self, pod: Json) -> Verdict:
         """A pod as it is about to be stored."""
-        view, old = view_of_pod(pod), self._request.old_object
+        old = self._request.old_object
+        view = _pod_view(view_of_pod, pod, old)
         if self._request.operation == "CREATE" and not self._scope.injects:
             view = self._with_defaults(view, ())
-        return self._judge(view, view_of_pod(old) if old else None, ())
+        return self._judge(view, _pod_view(view_of_pod, old) if old else None, ())
 
     def predicted_pod(self, pod: Json) -> Verdict:
         """A pod in a file, which has yet to meet the API server and our mutator."""
         if old := self._request.old_object:
             # Kubernetes checks classes and LimitRanges, and we inject, on creation only.
-            stored = view_of_pod(old)
-            return self._judge(view_of_reapplied(pod, stored), stored, ())
-        view = self._with_defaults(predict_view(pod, self._scope, is_template=False), ())
+            stored = _pod_view(view_of_pod, old)
+            view = _pod_view(partial(view_of_reapplied, stored=stored), pod, old)
+            return self._judge(view, stored, ())
+        predict = partial(predict_view, scope=self._scope, is_template=False)
+        view = self._with_defaults(_pod_view(predict, pod), ())
         self._verdict.patch = build_patch(pod, self._verdict.defaults, self._scope.state)
         return self._judge(view, None, ())
 
@@ -71,21 +89,28 @@ class PodJudge:
         if not templates and kind in BUILT_IN_WORKLOADS:
             reason = f"{kind.kind} {self._request.object_name} has no pod template"
             self._verdict.not_checked.append(NotChecked("requests-required", reason))
-        for path, identity, body, class_path in templates:
-            view = self._with_defaults(predict_view(body, scope, is_template=True), path)
+        predict = partial(predict_view, scope=scope, is_template=True)
+        oversized, was_oversized = excesses(templates, earlier) or None, excesses(earlier) or None
+        inherited = {}
+        for path, identity, body, class_path in templates[:MAX_TEMPLATES]:
+            view = self._with_defaults(_view(predict, body, oversized), path)
+            # The size is the whole object's, so only its first template reports it.
+            oversized = [] if oversized else oversized
             old = None
             if identity in old_bodies:
-                old = inject(predict_view(old_bodies[identity], scope, True), scope).view
+                old = inject(_view(predict, old_bodies[identity], was_oversized), scope).view
             self._judge(view, old, path)
             if class_path:
-                self._point_at(class_path, instead_of=path + CLASS_PATH)
+                inherited[path + CLASS_PATH] = class_path
+        if inherited:
+            self._point_at(inherited)
         return self._verdict
 
-    def _point_at(self, path: FieldPath, instead_of: FieldPath) -> None:
+    def _point_at(self, written_at: dict[FieldPath, FieldPath]) -> None:
         """A class that several templates inherit is reported once, where it is written."""
 
         def moved(finding: Finding) -> Finding:
-            return replace(finding, path=path) if finding.path == instead_of else finding
+            return replace(finding, path=written_at.get(finding.path, finding.path))
 
         verdict = self._verdict
         verdict.findings = list(dict.fromkeys(map(moved, verdict.findings)))
@@ -116,7 +141,7 @@ class PodJudge:
     ) -> tuple[Violation, ...]:
         rulebook, facts = self._scope.rulebook, pod_facts(view, self._scope)
         violations = rulebook.built_in.violations(facts)
-        if rulebook.has_custom_rules:
+        if rulebook.has_custom_rules and view.oversized is None:
             document = custom_input(facts, view, request, prefix)
             violations += rulebook.custom_violations("pod", document)
         return violations

@@ -130,3 +130,10 @@ test_only_a_pinned_value_that_differs_is_refused if {
 		"message": "Kubernetes sets priority to 100 from the class and refuses 5; remove it",
 	}}
 }
+
+test_an_oversized_object_is_kept_only_if_it_did_not_grow if {
+	every previous, kept in {0: false, 1001: false, 1002: true, 1003: true} {
+		excess := {"what": "containers", "count": 1002, "limit": 1000, "previous": previous}
+		[finding.kept | some finding in _report({"containers": [], "oversized": [excess]})] == [kept]
+	}
+}

@@ -1,0 +1,106 @@
+"""An object past the size limit is denied quickly, and never with an error."""
+
+import time
+
+import pytest
+
+from dev.objects import complete, container, limit_range, pod, priority_class, workload
+from tests.support.judging import check, found, mutate, validate
+from tierkeeper.admission.size_limit import MAX_AMOUNTS, MAX_CONTAINERS, MAX_NAME, MAX_TEMPLATES
+
+PROFILE = {
+    "name": "all",
+    "priority": {"allowed": ["low"], "default": "low"},
+    "resources": {"defaultRequest": {"cpu": "100m"}},
+}
+POLICY = {"profiles": [PROFILE]}
+
+
+def crowd(count, **spec):
+    return pod(*(complete(f"c{index}") for index in range(count)), **spec)
+
+
+def devices(count, name="app"):
+    return pod(container(name, limits={f"example.com/d{index}": "1" for index in range(count)}))
+
+
+def volcano_job(templates, **spec):
+    tasks = [{"name": f"t{i}", "template": {"spec": t["spec"]}} for i, t in enumerate(templates)]
+    header = {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job"}
+    return header | {"metadata": pod()["metadata"], "spec": {"tasks": tasks, **spec}}
+
+
+SIZED = {
+    "containers": (MAX_CONTAINERS, crowd),
+    "requests and limits": (MAX_AMOUNTS, devices),
+    "pod templates": (MAX_TEMPLATES, lambda count: volcano_job([pod()] * count)),
+    "characters in one name": (MAX_NAME, lambda count: pod(complete("n" * count))),
+}
+HUGE = {
+    "containers": lambda: pod(*[{}] * 500_000),
+    "amounts": lambda: workload("Job", devices(100_000)),
+    "templates": lambda: volcano_job([pod()] * 30_000),
+    "a name in every finding": lambda: devices(9000, "n" * 2**20),
+    "an inherited class": lambda: volcano_job([pod()] * 200, priorityClassName="n" * 2**20),
+}
+
+
+def size_findings(verdict):
+    return [finding for finding in verdict.findings if "were not judged" in finding.message]
+
+
+@pytest.mark.parametrize("what", SIZED)
+def test_each_limit_is_exact(what):
+    limit, build = SIZED[what]
+    assert size_findings(validate(build(limit))) == []
+    for verdict in (validate(build(limit + 1)), *check(build(limit + 1))):
+        [denial] = verdict.denials
+        assert denial.rule == "resources-valid"
+        assert f"has {limit + 1} {what}" in denial.message
+
+
+@pytest.mark.parametrize("what", SIZED)
+def test_an_update_may_keep_or_shrink_an_oversized_object(what):
+    limit, build = SIZED[what]
+    old = build(limit + 2)
+    for count in (limit + 1, limit + 2):
+        verdict = validate(build(count), old)
+        assert [finding.mode for finding in size_findings(verdict)] == ["warn"]
+        assert verdict.allowed
+    assert not validate(build(limit + 3), old).allowed
+
+
+@pytest.mark.parametrize("shape", HUGE)
+def test_megabytes_are_denied_quickly(shape):
+    validate(pod())
+    huge, started = HUGE[shape](), time.process_time()
+    mutate(huge, POLICY)
+    assert "resources-valid" in found(validate(huge, policy=POLICY), "enforce")
+    assert time.process_time() - started < 2
+
+
+def test_templates_count_together():
+    half = crowd(MAX_CONTAINERS // 2 + 1)
+    assert len(validate(volcano_job([half, half])).denials) == 1
+
+
+def test_the_class_is_still_judged():
+    old, new = (crowd(MAX_CONTAINERS + 1, priorityClassName=name) for name in ("low", "high"))
+    assert found(validate(new, policy=POLICY)) == ["priority-class-allowed", "resources-valid"]
+    verdict = validate(workload("Job", new), workload("Job", old), POLICY)
+    assert found(verdict, "enforce") == ["priority-class-allowed"]
+
+
+def test_the_mutator_sets_the_class_and_leaves_resources_alone():
+    huge = pod(*(container(f"c{index}") for index in range(MAX_CONTAINERS + 1)))
+    assert [default.path for default in mutate(huge, POLICY).defaults] == [
+        ("spec", "priorityClassName")
+    ]
+
+
+def test_unread_resources_are_not_called_missing():
+    policy = {"classes": [{"name": "low", "owner": "us", "qos": "Burstable"}]}
+    state = [priority_class("low", 1), limit_range("default", {"type": "Pod", "min": {"cpu": 1}})]
+    huge = workload("Job", crowd(MAX_CONTAINERS + 1, priorityClassName="low"))
+    verdict = validate(huge, policy=policy, state=state)
+    assert verdict.findings == size_findings(verdict) != []
