@@ -5,6 +5,7 @@ import data.tierkeeper.rules.limits_required
 
 _report(own) := report if {
 	facts := given.facts(own, {})
+	report := limits_required.report with input as facts
 }
 
 _only(message) := {given.on_app("limits", "memory", {"message": $`container "app" {message}`})}

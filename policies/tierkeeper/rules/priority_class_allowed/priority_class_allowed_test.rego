@@ -5,6 +5,7 @@ import data.tierkeeper.rules.priority_class_allowed
 
 _report(priority, profile) := report if {
 	facts := given.facts({"priority": priority}, profile)
+	report := priority_class_allowed.report with input as facts
 }
 
 _two := {"priority": {"allowed": ["low", "high"]}}

@@ -5,6 +5,7 @@ import data.tierkeeper.rules.priority_class_exists
 
 _report(priority) := report if {
 	facts := given.facts({"priority": priority}, {})
+	report := priority_class_exists.report with input as facts
 }
 
 test_a_missing_class if {

@@ -5,6 +5,7 @@ import data.tierkeeper.rules.priority_class_system
 
 _report(priority) := report if {
 	facts := given.facts({"priority": priority}, {"priority": {"allowed": ["low"]}})
+	report := priority_class_system.report with input as facts
 }
 
 _node := "system-node-critical"

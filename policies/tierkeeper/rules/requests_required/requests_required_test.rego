@@ -5,6 +5,7 @@ import data.tierkeeper.rules.requests_required
 
 _report(own, resources) := report if {
 	facts := given.facts(own, {"resources": resources})
+	report := requests_required.report with input as facts
 }
 
 _bare := given.app({}, {})
