@@ -40,7 +40,7 @@ HUGE = {
     "containers": lambda: pod(*[{}] * 500_000),
     "amounts": lambda: workload("Job", devices(100_000)),
     "templates": lambda: volcano_job([pod()] * 30_000),
-    "a name in every finding": lambda: devices(9000, "n" * 2**20),
+    "a name in every finding": lambda: devices(MAX_AMOUNTS, "n" * 2**20),
     "an inherited class": lambda: volcano_job([pod()] * 200, priorityClassName="n" * 2**20),
 }
 

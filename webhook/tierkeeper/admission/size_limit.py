@@ -9,7 +9,7 @@ from tierkeeper.kube.workloads import Template
 # For a whole object, all templates together. docs/admission.md states the same numbers.
 MAX_TEMPLATES = 200
 MAX_CONTAINERS = 1000
-MAX_AMOUNTS = 10_000
+MAX_AMOUNTS = 5000
 # One name can be repeated in thousands of findings. Kubernetes allows none longer.
 MAX_NAME = 253
 
