@@ -49,7 +49,7 @@ def budget(namespace: str, app: str, **spec: object) -> Json:
     }
 
 
-def app(place: str, class_name: str, cpu: str, memory: str, **limits: str) -> Json:
+def app(place: str, class_name: str, cpu: str, memory: str, /, **limits: str) -> Json:
     namespace, name = place.split("/")
     declared = ({"cpu": cpu, "memory": memory}, {"memory": memory, **limits}) if cpu else ()
     return o.pod(

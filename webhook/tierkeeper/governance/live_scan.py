@@ -1,7 +1,7 @@
 """Scan a live cluster, a page at a time."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -11,12 +11,12 @@ from tierkeeper.admission.pipeline import Pipeline
 from tierkeeper.admission.verdict import NotChecked
 from tierkeeper.cluster.client import Client, Params
 from tierkeeper.cluster.errors import ClusterError
+from tierkeeper.cluster.evidence import served_workloads
 from tierkeeper.cluster.live_state import LiveState
 from tierkeeper.governance.scan import Scan
 from tierkeeper.governance.scanner import OTHER_KINDS, Scanner
 from tierkeeper.kube.api_resource import PODS, ApiResource
-from tierkeeper.kube.shapes import Json, mapping, mappings, text
-from tierkeeper.kube.workloads import BUILT_IN_WORKLOADS, WorkloadKind
+from tierkeeper.kube.shapes import Json, mapping, text
 
 Progress = Callable[[ApiResource, int], None]  # a kind, and how many of it have been read
 
@@ -43,11 +43,13 @@ async def scan_cluster(
         scanner.add_pod(pod, namespace)
         on_pod(pod)
 
-    for api in await served_workloads(client, pipeline.policy.workloads.values()):
+    workloads = await served_workloads(client, pipeline.policy.workloads.values())
+    for api in workloads.values():
         try:
             await _feed(client, api, scanner.add_workload, progress)
         except ClusterError as error:
-            if not api.optional or error.status != 403:
+            # Few users may list every operator's kinds. The built-in ones have no dot in their group.
+            if "." not in api.group or error.status != 403:
                 raise
             reason = f"{api} may not be listed, so only their pods were judged"
             scanner.not_checked.add(NotChecked("requests-required", reason))
@@ -56,24 +58,6 @@ async def scan_cluster(
     await _feed(client, PODS, add_pod, progress, _UNFINISHED)
     state.pods.known = True
     return await asyncio.wrap_future(_JUDGING.submit(scanner.finish))
-
-
-async def served_workloads(client: Client, kinds: Iterable[WorkloadKind]) -> list[ApiResource]:
-    """Each kind that the cluster has, in the most preferred version that serves it."""
-    groups = mappings(await client.request("GET", "/apis"), "groups")
-    versions = {text(group, "name"): mappings(group, "versions") for group in groups}
-    served = []
-    for kind in kinds:
-        if any(kind[:2] == known[:2] for known in BUILT_IN_WORKLOADS):
-            served.append(ApiResource(kind.group, "v1", kind.resource, kind.kind))
-            continue
-        for entry in versions.get(kind.group, ()):
-            version = text(entry, "version")
-            api = ApiResource(kind.group, version, kind.resource, kind.kind, optional=True)
-            if await client.is_served(api):
-                served.append(api)
-                break
-    return served
 
 
 async def _feed(

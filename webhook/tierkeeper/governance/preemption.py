@@ -1,15 +1,18 @@
 """Who could preempt what a PodDisruptionBudget protects. The scheduler only tries to spare it."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from tierkeeper.admission.pipeline import Pipeline
 from tierkeeper.governance.ownership import Ref
 from tierkeeper.governance.priority_use import ClassLoad
 from tierkeeper.governance.stored import stored_request
 from tierkeeper.governance.subject import Subject
-from tierkeeper.kube.selector import NAMESPACE_NAME_LABEL, Operator, Requirement, Selector
-from tierkeeper.kube.shapes import Json, mapping, mappings, sequence, text
+from tierkeeper.kube.disruption import read_selector
+from tierkeeper.kube.selector import NAMESPACE_NAME_LABEL, Selector
+from tierkeeper.kube.shapes import Json, mapping
+
+_PROBE = {"name": "probe", "resources": {"limits": {"cpu": "1", "memory": "1Gi"}}}
 
 
 class Exposure(NamedTuple):
@@ -26,25 +29,11 @@ class Budgets:
     def add(self, ref: Ref, budget: Json) -> None:
         # An empty selector covers every pod, and an absent one covers none.
         if isinstance(written := mapping(budget, "spec").get("selector"), dict):
-            self._selectors.setdefault(ref.namespace, []).append((ref.name, _selector(written)))
+            self._selectors.setdefault(ref.namespace, []).append((ref.name, read_selector(written)))
 
     def covering(self, namespace: str, labels: Json) -> list[str]:
         candidates = self._selectors.get(namespace, ())
         return [name for name, selector in candidates if selector.matches(labels)]
-
-
-def _selector(written: Json) -> Selector:
-    requirements = [
-        Requirement(key, "In", frozenset({str(value)}))
-        for key, value in mapping(written, "matchLabels").items()
-    ]
-    for entry in mappings(written, "matchExpressions"):
-        values = frozenset(map(str, sequence(entry, "values")))
-        if entry.get("operator") in get_args(Operator):
-            requirements.append(Requirement(text(entry, "key"), entry["operator"], values))
-        else:
-            requirements.append(Requirement("", "In", frozenset()))
-    return Selector(tuple(requirements))
 
 
 def exposures(
@@ -74,7 +63,9 @@ class _Access:
         self._answers: dict[Hashable, bool] = {}
 
     def allows(self, namespace: str, class_name: str) -> bool:
-        key = class_name, self._circumstances(namespace)
+        entry = (self._pipeline.policy.classes or {}).get(class_name)
+        has_own_answer = entry is not None and entry.require_budget
+        key = class_name, namespace if has_own_answer else self._circumstances(namespace)
         if key not in self._answers:
             self._answers[key] = self._ask(namespace, class_name)
         return self._answers[key]
@@ -96,7 +87,7 @@ class _Access:
         ref = Ref("v1", "Pod", namespace, "probe")
         for account in ("default", *sorted(accounts)):
             spec = {"priorityClassName": class_name, "serviceAccountName": account}
-            pod = {"metadata": {"name": ref.name}, "spec": spec | {"containers": []}}
+            pod = {"metadata": {"name": ref.name}, "spec": spec | {"containers": [_PROBE]}}
             denials = pipeline.validate(stored_request(pod, ref)).denials
             if not any(
                 finding.path == ("spec", "priorityClassName")

@@ -17,17 +17,16 @@ from tierkeeper.governance.priority_use import ClassLoads
 from tierkeeper.governance.scan import Scan
 from tierkeeper.governance.stored import judge_quotas, stored_request
 from tierkeeper.governance.subject import ClassUse, Subject, joined
-from tierkeeper.kube.api_resource import PRIORITY_CLASSES, ApiResource
+from tierkeeper.kube.api_resource import DISRUPTION_BUDGETS, PRIORITY_CLASSES, RESOURCE_QUOTAS
 from tierkeeper.kube.defaulting import apply_api_defaults
+from tierkeeper.kube.disruption import summarize_workload
 from tierkeeper.kube.effective import qos_class
 from tierkeeper.kube.pod import PodResources, read_resources
 from tierkeeper.kube.shapes import Json, mapping, mappings, text
 from tierkeeper.kube.workloads import Template, find_templates
 from tierkeeper.quota.overview import overview
 
-BUDGETS = ApiResource("policy", "v1", "poddisruptionbudgets", "PodDisruptionBudget")
-RESOURCE_QUOTAS = ApiResource("", "v1", "resourcequotas", "ResourceQuota")
-OTHER_KINDS = (PRIORITY_CLASSES, RESOURCE_QUOTAS, BUDGETS)
+OTHER_KINDS = (PRIORITY_CLASSES, RESOURCE_QUOTAS, DISRUPTION_BUDGETS)
 
 _ENDINGS = ("Complete", "Completed", "Failed", "Succeeded")
 
@@ -54,10 +53,12 @@ class Scanner:
     def add_workload(self, obj: Json, namespace: str) -> None:
         ref, controller = ref_of(obj, namespace), controller_of(obj, namespace)
         self._owners.add(ref, controller)
-        kinds = self._pipeline.policy.workloads
+        kind = self._pipeline.policy.workloads[ref.group, ref.kind]
         if _has_ended(obj):
             return
-        templates = find_templates(kinds[ref.group, ref.kind], obj)
+        if summary := summarize_workload(kind, obj, namespace):
+            self._pipeline.state.workloads.add(summary)
+        templates = find_templates(kind, obj)
         if controller is None:
             self._add_templates(self._subject(ref), ref, obj, templates)
             if templates:
@@ -68,7 +69,7 @@ class Scanner:
 
     def add_other(self, obj: Json, namespace: str) -> None:
         ref = ref_of(obj, namespace)
-        if ref.kind == BUDGETS.kind:
+        if ref.kind == DISRUPTION_BUDGETS.kind:
             self._budgets.add(ref, obj)
         self._add_verdict(ref, self._pipeline.validate(stored_request(obj, ref)))
 
@@ -178,7 +179,11 @@ class Scanner:
     def _note_qos(self, subject: Subject, resources: PodResources, labels: Json) -> None:
         quality = qos_class(resources)
         subject.best_effort_pods += quality == "BestEffort"
-        if because := quality if quality == "Guaranteed" else "":
+        tiers = self._pipeline.policy.tiers
+        tier = text(labels, tiers.label)
+        sensitive = tier in tiers.by_name and tiers.by_name[tier].is_latency_sensitive
+        if sensitive or quality == "Guaranteed":
+            because = tier if sensitive else quality
             fractions = qos.fractional_cpus(resources, because)
             subject.fractional_cpus = joined(subject.fractional_cpus, *fractions)
 

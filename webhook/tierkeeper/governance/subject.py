@@ -67,21 +67,20 @@ class Subject:
         found += [Occurrence(w.finding, False, 0, w.exception, w.reason) for w in verdict.waived]
         counted: set[int] = set()
         for new in found:
-            known = self._same(new, is_pod, counted)
+            known = self._same(new, counted)
             if known is None:
                 self.occurrences.append(known := new)
             counted.add(id(known))
             known.pods += is_pod
             known.in_template |= self.is_workload and not is_pod
 
-    def _same(self, new: Occurrence, is_pod: bool, taken: set[int]) -> Occurrence | None:
+    def _same(self, new: Occurrence, taken: set[int]) -> Occurrence | None:
         finding = new.finding
         for known in self.occurrences:
             if id(known) in taken or known.exception != new.exception:
                 continue
             if known.finding == finding or (
-                is_pod
-                and replace(known.finding, path=finding.path) == finding
+                replace(known.finding, path=finding.path) == finding
                 and _ends_alike(known.finding.path, finding.path)
             ):
                 return known
@@ -117,9 +116,9 @@ class Subject:
         )
 
 
-def _ends_alike(path: FieldPath, in_pod: FieldPath) -> bool:
+def _ends_alike(*paths: FieldPath) -> bool:
     """Indexes are left out, since an injected sidecar moves a container down its list."""
-    long, short = ([step for step in steps if isinstance(step, str)] for steps in (path, in_pod))
+    short, long = sorted(([s for s in path if isinstance(s, str)] for path in paths), key=len)
     return long[len(long) - len(short) :] == short
 
 

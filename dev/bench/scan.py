@@ -1,0 +1,84 @@
+"""`scan` of 50,000 large pods.
+
+The cluster is the stand-in, with a Deployment and a ReplicaSet for every five pods, and a
+PodDisruptionBudget in each namespace. No pod's class is allowed, so each workload is reported.
+"""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from aiohttp import web
+
+from dev import objects as o
+from dev.bench.measuring import cost_of, print_table
+from dev.bench.stand_in import PODS_A_NAMESPACE, PODS_A_WORKLOAD, StandIn, _Cluster
+from dev.processes import Process
+from dev.scan_sample import budget, owned
+from dev.webhook import TIERKEEPER, policy_object
+
+PODS = 50_000
+_POLICY = {"profiles": [{"name": "all", "priority": {"allowed": ["batch"], "default": "batch"}}]}
+
+
+def run(pods: int = PODS) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        stand_in, policy, report = StandIn(folder), folder / "policy.json", folder / "report.json"
+        policy.write_text(json.dumps(policy_object(_POLICY)))
+        server = Process([sys.executable, "-m", __spec__.name, stand_in.port, pods], folder / "log")
+        try:
+            server.wait_until(stand_in.control, "the stand-in")
+            size = stand_in.control()["podBytes"]
+            flags = ["--kubeconfig", stand_in.kubeconfig, "--policy", policy, "-o", "json"]
+            with report.open("w") as output:
+                cost = cost_of([*TIERKEEPER, "scan", *flags], statuses=(1,), stdout=output)
+        finally:
+            server.kill()
+        summary = json.loads(report.read_text())["summary"]
+    assert summary["pods"] == pods, summary
+    figures = [f"{pods:,}", f"{size / 1000:.1f}", f"{summary['denied']:,}"]
+    print_table(
+        ["Pods", "kB each", "Workloads denied", "Seconds", "Peak MB"],
+        [[*figures, f"{cost.seconds:.1f}", f"{cost.megabytes:.0f}"]],
+    )
+
+
+def _serve(port: int, pods: int) -> None:
+    cluster = _Cluster(max(pods // 50, 1), pods)
+
+    def deployment(n: int) -> dict:
+        pod = json.loads(cluster.pod(n * PODS_A_WORKLOAD))
+        pod["metadata"]["name"] = f"web-{n}"
+        return o.workload("Deployment", pod, replicas=PODS_A_WORKLOAD)
+
+    def replica_set(n: int) -> dict:
+        made = deployment(n)
+        return owned(made | {"kind": "ReplicaSet"}, made)
+
+    for resource, every, make in (
+        ("deployments", PODS_A_WORKLOAD, deployment),
+        ("replicasets", PODS_A_WORKLOAD, replica_set),
+        ("poddisruptionbudgets", PODS_A_NAMESPACE, _covering_budget),
+    ):
+        cluster.kinds[resource] = pods // every, lambda n, make=make: json.dumps(make(n)).encode()
+
+    async def groups(_: web.Request) -> web.Response:
+        served = [{"name": name, "versions": [{"version": "v1"}]} for name in ("apps", "batch")]
+        return web.json_response({"groups": served})
+
+    app = web.Application()
+    app.router.add_get("/apis", groups)
+    app.router.add_get("/control", cluster.control)
+    app.router.add_get("/api/v1/{resource}", cluster.collection)
+    app.router.add_get("/apis/{group}/{version}/{resource}", cluster.collection)
+    web.run_app(app, host="127.0.0.1", port=port, print=None, access_log=None)
+
+
+def _covering_budget(n: int) -> dict:
+    return budget(f"team-{n}", "all", maxUnavailable=1, selector={})
+
+
+if __name__ == "__main__":
+    _serve(*map(int, sys.argv[1:]))
