@@ -8,7 +8,7 @@ from pathlib import Path
 from selenium import webdriver
 
 from dev.processes import free_port, isolated_environment
-from dev.tools import tool
+from dev.tools import PREFIX, tool
 
 _SWITCHED_OFF = (
     "app.normandy.enabled",
@@ -49,7 +49,11 @@ def firefox(home: Path) -> Iterator[webdriver.Firefox]:
     for name, value in (dict.fromkeys(_SWITCHED_OFF, False) | _SETTINGS).items():
         options.set_preference(name, value)
     environment = isolated_environment(
-        HOME=str(home), MOZ_CRASHREPORTER_DISABLE="1", MOZ_REMOTE_SETTINGS_DEVTOOLS="1"
+        HOME=str(home),
+        LD_LIBRARY_PATH=str(PREFIX / "lib"),
+        FONTCONFIG_PATH=str(PREFIX / "etc/fonts"),
+        MOZ_CRASHREPORTER_DISABLE="1",
+        MOZ_REMOTE_SETTINGS_DEVTOOLS="1",
     )
     service = webdriver.FirefoxService(tool("geckodriver"), port=free_port(), env=environment)
     with webdriver.Firefox(options, service) as browser:

@@ -43,7 +43,7 @@ def account(cluster, chart):
     cluster.api.add(*(obj for (_, name), obj in chart.items() if name == "tierkeeper-govern"))
     cluster.api.add(
         o.node("node", {"cpu": "2", "memory": "8Gi", "pods": "10"}),
-        o.plugins_quota("shop", {"cpu": "1"}, {"cpu": "2"}),
+        o.plugins_quota("shop", {"cpu": "1"}, {"cpu": "2", "memory": "4Gi"}),
         o.priority_class("low", 1),
         o.priority_class("high", 1000),
         no_cpu("web", "shop"),

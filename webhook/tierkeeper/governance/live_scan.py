@@ -9,6 +9,7 @@ import msgspec
 
 from tierkeeper.admission.pipeline import Pipeline
 from tierkeeper.admission.verdict import NotChecked
+from tierkeeper.cluster import deep_json
 from tierkeeper.cluster.client import Client, Params
 from tierkeeper.cluster.errors import ClusterError
 from tierkeeper.cluster.evidence import served_workloads
@@ -48,7 +49,7 @@ async def scan_cluster(
         try:
             await _feed(client, api, scanner.add_workload, progress)
         except ClusterError as error:
-            # Few users may list every operator's kinds. The built-in ones have no dot in their group.
+            # Few may list every operator's kinds. Built-in ones have no dot in their group.
             if "." not in api.group or error.status != 403:
                 raise
             reason = f"{api} may not be listed, so only their pods were judged"
@@ -69,7 +70,7 @@ async def _feed(
 ) -> None:
     def add_all(items: list[msgspec.Raw]) -> None:
         for item in items:
-            obj = _OBJECTS.decode(item)
+            obj = deep_json.decode(_OBJECTS, item)
             obj["apiVersion"], obj["kind"] = api.api_version, api.kind
             add(obj, text(mapping(obj, "metadata"), "namespace"))
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import msgspec
 
+from tierkeeper.cluster import deep_json
 from tierkeeper.cluster.client import Client
 from tierkeeper.cluster.errors import ClusterError
 from tierkeeper.governance.scan import Scan
@@ -27,6 +28,7 @@ _OWNED_LABEL = "app.kubernetes.io/managed-by"
 MAX_REPORT_BYTES = 512 << 10
 _MAX_TEXT = 4096
 _OUTCOMES = {"enforce": ("fail", "high"), "warn": ("warn", "medium"), "audit": ("warn", "low")}
+_OBJECTS = msgspec.json.Decoder(Json)
 
 Place = tuple[str, str]  # namespace and name
 
@@ -102,7 +104,7 @@ class Publisher:
         stale, ours = [], {"labelSelector": f"{_OWNED_LABEL}={SOURCE}"}
         async for page in self._client.pages(api, params=ours, page_size=25):
             for item in page.items:
-                stored = msgspec.json.decode(item, type=Json)
+                stored = deep_json.decode(_OBJECTS, item)
                 place = text(stored["metadata"], "namespace"), stored["metadata"]["name"]
                 if place in missing:
                     missing.remove(place)
@@ -130,7 +132,7 @@ class Publisher:
         """A result keeps the time at which it was first found."""
         found_at = {_identity(r): r.get("timestamp") for r in mappings(stored, "results")}
         now = {"seconds": int(self._now), "nanos": 0}
-        results = [
+        results: list[Json] = [
             r | {"timestamp": found_at.get(_identity(r)) or now} for r in self._wanted[place]
         ]
         summary = dict.fromkeys(("pass", "fail", "warn", "error", "skip"), 0)

@@ -46,7 +46,7 @@ def render_page(scan: Scan, report: Report) -> str:
         report=report,
         groups=groups,
         statuses=[status for status in _STATUSES if any(g.status == status for g in groups)],
-        by_rule=Counter((g.rule, g.status) for g in groups if g.status != "waived").most_common(),
+        by_rule=Counter((g.rule, g.status) for g in groups if g.status != "waived").items(),
         made=datetime.fromtimestamp(scan.time, UTC).strftime("%d %B %Y, %H:%M UTC"),
         version=__version__,
         style=Markup(style),
