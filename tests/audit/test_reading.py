@@ -236,3 +236,8 @@ def test_memory_does_not_grow_with_distinct_denials():
         assert tracemalloc.get_traced_memory()[1] < 500_000
     finally:
         tracemalloc.stop()
+
+
+def test_a_warning_is_found_where_a_shipper_has_escaped_slashes():
+    line = audit_event("warned", [FINDING | {"mode": "warn"}], 201).replace("/", "\\/")
+    assert [denial.name for denial in read(line)[0]] == ["warned"]

@@ -262,3 +262,8 @@ def test_a_refusal_is_over_once_the_workload_has_its_pods(replicas, current):
     diagnosis = why("sts/db", stateful, owned(running(name="db-0"), "StatefulSet", "db"), refused)
     assert diagnosis.causes[0].summary.endswith("refused at admission by a LimitRange")
     assert diagnosis.is_refused == current
+
+
+def test_times_are_shown_in_utc():
+    told = event("pod", "Evicted", LOW_ON_MEMORY, lastTimestamp="2026-03-01T17:30:00.5+05:30")
+    assert why("pod/pod", told).causes[0].time == "2026-03-01T12:00:00Z"

@@ -25,6 +25,10 @@ _WIDE_ENCODINGS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, OverflowError)
 
 
+class _Status(msgspec.Struct, gc=False):
+    code: int = 0
+
+
 class _Envelope(msgspec.Struct, rename="camel", gc=False):
     """Enough to tell what a line is. Decoding it also proves that the line is whole."""
 
@@ -34,6 +38,7 @@ class _Envelope(msgspec.Struct, rename="camel", gc=False):
     version: Any = None
     dropped: int = 0
     logger: Any = None
+    response_status: _Status | None = None
 
 
 class _EventList(msgspec.Struct):
@@ -44,6 +49,11 @@ _envelope = msgspec.json.Decoder(_Envelope).decode
 _decision = msgspec.json.Decoder(Decision).decode
 _event = msgspec.json.Decoder(AuditEvent).decode
 _event_list = msgspec.json.Decoder(_EventList).decode
+
+
+def _has_remark(line: bytes) -> bool:
+    """Whether it may have one of our annotations. Some log shippers escape a slash."""
+    return b".dev/" in line or b".dev\\/" in line or b"validation_failure" in line
 
 
 class Ledger:
@@ -143,7 +153,9 @@ class LogReader:
             else:
                 return [from_decision(_decision(line))]
         elif envelope.stage:
-            if b"tierkeeper" in line:
+            # Most events are of requests that passed without remark, and need no second look.
+            failed = envelope.response_status and envelope.response_status.code >= 400
+            if b"tierkeeper" in line if failed else _has_remark(line):
                 return [from_audit_event(_event(line))]
         elif envelope.kind == "EventList":
             return [from_audit_event(event) for event in _event_list(line).items]

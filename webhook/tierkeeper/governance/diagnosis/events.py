@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from tierkeeper.governance.diagnosis.evidence import created
+from tierkeeper.governance.diagnosis.evidence import created, moment
 from tierkeeper.kube.shapes import Json, mapping, text
 
 _COMBINED = "(combined from similar events): "
 
 
 class Event(NamedTuple):
-    time: str  # of its last occurrence, in UTC, so that text order is time order
+    time: str  # of its last occurrence
     kind: str
     name: str
     uid: str
@@ -21,14 +21,14 @@ class Event(NamedTuple):
 def read_event(obj: Json) -> Event:
     about = mapping(obj, "involvedObject") or mapping(obj, "regarding")
     time = (
-        text(mapping(obj, "series"), "lastObservedTime")
-        or text(obj, "lastTimestamp")
-        or text(obj, "deprecatedLastTimestamp")
-        or text(obj, "eventTime")
+        moment(mapping(obj, "series"), "lastObservedTime")
+        or moment(obj, "lastTimestamp")
+        or moment(obj, "deprecatedLastTimestamp")
+        or moment(obj, "eventTime")
         or created(obj)
     )
     return Event(
-        time and f"{time[:19]}Z",
+        time,
         text(about, "kind"),
         text(about, "name"),
         text(about, "uid"),

@@ -4,8 +4,10 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import TYPE_CHECKING
 
+from tierkeeper.audit.denial import in_utc
 from tierkeeper.cluster.errors import ClusterError
 from tierkeeper.cluster.events import EVENTS
 from tierkeeper.kube.api_resource import DISRUPTION_BUDGETS, NODES, PODS, ApiResource
@@ -26,8 +28,16 @@ def uid_of(obj: Json) -> str:
     return text(mapping(obj, "metadata"), "uid")
 
 
+def moment(parent: Json, key: str) -> str:
+    """In UTC and whole seconds, so that text order is time order. Empty if it is not a time."""
+    try:
+        return in_utc(datetime.fromisoformat(text(parent, key))).isoformat()[:19] + "Z"
+    except (ValueError, OverflowError):
+        return ""
+
+
 def created(obj: Json) -> str:
-    return text(mapping(obj, "metadata"), "creationTimestamp")
+    return moment(mapping(obj, "metadata"), "creationTimestamp")
 
 
 def condition(obj: Json, kind: str, status: bool) -> Json:

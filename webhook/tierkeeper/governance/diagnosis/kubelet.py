@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from tierkeeper.governance.diagnosis.evidence import condition
+from tierkeeper.governance.diagnosis.evidence import condition, moment
 from tierkeeper.governance.diagnosis.family import Member
 from tierkeeper.governance.diagnosis.model import Cause
 from tierkeeper.kube.pod import read_resources
@@ -51,13 +51,13 @@ def ended_by_node(member: Member, is_current: bool) -> Cause | None:
     for reason, message, time in said:
         if cause := _by_reason(reason, message):
             cause.evidence, cause.current = message.strip(), is_current
-            cause.time = time or text(marked, "lastTransitionTime") or next(iter(times), "")
+            cause.time = time or moment(marked, "lastTransitionTime") or next(iter(times), "")
             if node := text(mapping(pod, "spec"), "nodeName"):
                 cause.facts["node"] = node
             return cause
     if summary := _DISRUPTIONS.get(text(marked, "reason")):
         step = "look at the node's Events; run more replicas, with a PodDisruptionBudget for drains"
-        time = text(marked, "lastTransitionTime")
+        time = moment(marked, "lastTransitionTime")
         return Cause("disrupted", summary, step, text(marked, "message"), time)
     return None
 
@@ -135,7 +135,7 @@ def container_troubles(pod: Json) -> Iterator[Cause]:
             summary = (
                 f'Not a matter of capacity: container "{name}" exited with {ended["exitCode"]}'
             )
-            yield Cause("other", summary, "see `kubectl logs`", time=text(ended, "finishedAt"))
+            yield Cause("other", summary, "see `kubectl logs`", time=moment(ended, "finishedAt"))
 
 
 def _oom_kill(pod: Json, entry: Json, ended: Json) -> Cause:
@@ -162,7 +162,7 @@ def _oom_kill(pod: Json, entry: Json, ended: Json) -> Cause:
         "oom-killed",
         summary,
         step,
-        time=text(ended, "finishedAt"),
+        time=moment(ended, "finishedAt"),
         current="running" not in mapping(entry, "state"),
         notes=notes,
         facts={"container": name, "limit": limit, "restarts": entry.get("restartCount", 0)},

@@ -3,7 +3,7 @@
 import re
 
 from tierkeeper.governance.diagnosis.events import Event
-from tierkeeper.governance.diagnosis.evidence import condition
+from tierkeeper.governance.diagnosis.evidence import condition, moment
 from tierkeeper.governance.diagnosis.model import Cause
 from tierkeeper.governance.diagnosis.node_room import Nodes, Room, needs_of, priority_of
 from tierkeeper.kube.quantity import approximate, format_quantity
@@ -52,7 +52,9 @@ def why_pending(pod: Json, events: list[Event], nodes: Nodes) -> Cause | None:
     scarce = [m[1] or m[2] for m in map(_INSUFFICIENT.fullmatch, reasons) if m]
     cause = _lack_of_room(pod, scarce, nodes) if scarce else _constraint(reasons)
     cause.evidence = message
-    cause.time = text(unscheduled, "lastTransitionTime") or (failures[-1].time if failures else "")
+    cause.time = moment(unscheduled, "lastTransitionTime") or (
+        failures[-1].time if failures else ""
+    )
     excluded = nodes.excluded(pod).most_common()
     cause.facts["excludedNodes"] = dict(excluded)
     cause.notes += [f"{count} node(s) ruled out: {why}" for why, count in excluded]

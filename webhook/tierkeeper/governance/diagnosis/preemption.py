@@ -5,7 +5,14 @@ from functools import cached_property
 
 from tierkeeper.audit.subject import owning_workload
 from tierkeeper.cluster.errors import ClusterError
-from tierkeeper.governance.diagnosis.evidence import Evidence, condition, created, name_of, uid_of
+from tierkeeper.governance.diagnosis.evidence import (
+    Evidence,
+    condition,
+    created,
+    moment,
+    name_of,
+    uid_of,
+)
 from tierkeeper.governance.diagnosis.family import Family, Member
 from tierkeeper.governance.diagnosis.matching import labels_of
 from tierkeeper.governance.diagnosis.model import Cause
@@ -43,7 +50,7 @@ class Preemptions:
         if not event and marked.get("reason") != "PreemptionByScheduler":
             return None
         message = event.message if event else text(marked, "message")
-        time = event.time if event else text(marked, "lastTransitionTime")
+        time = event.time if event else moment(marked, "lastTransitionTime")
         said = _MESSAGE.match(message)
         node = said[2] if said else text(mapping(member.pod or {}, "spec"), "nodeName")
         preemptor = self._preemptor(event.related if event else {}, said[1] if said else "")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from tierkeeper.governance.diagnosis.events import Event
-from tierkeeper.governance.diagnosis.evidence import condition, created, name_of
+from tierkeeper.governance.diagnosis.evidence import condition, created, moment, name_of
 from tierkeeper.governance.diagnosis.family import Family
 from tierkeeper.governance.diagnosis.model import Cause
 from tierkeeper.kube.shapes import Json, mapping, text
@@ -45,11 +45,11 @@ def refusals(family: Family) -> Iterator[Cause]:
         if key[0] == "Deployment" and any(c["kind"] == "ReplicaSet" for c in family.controllers):
             failure = {}
         # The condition keeps its first message, so an Event may know of a later cause.
-        if event and not (failure and event.time < text(failure, "lastTransitionTime")):
+        if event and not (failure and event.time < moment(failure, "lastTransitionTime")):
             is_current = bool(failure) or _still_failing(controller, event, family)
             yield _refusal("Its pods are", event.message, event.time, is_current)
         elif failure:
-            time = text(failure, "lastTransitionTime")
+            time = moment(failure, "lastTransitionTime")
             yield _refusal("Its pods are", text(failure, "message"), time, True)
         if (event or failure) and key in ours and ours[key].message.startswith("CREATE of Pod "):
             del ours[key]
