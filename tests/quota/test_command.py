@@ -64,8 +64,13 @@ def test_pools_and_odd_text_on_an_ascii_terminal(tmp_path):
         (["--prune"], None, "--prune needs files"),
         (["--prune"], [node("one", {})], "holds no ElasticQuotas"),
         ([], [vke_quota("a", cpu(1)), vke_quota("a", cpu(2))], "wanted.yaml:1, and differs there"),
-        ([], [vke_quota("My team", {})], "is not a valid namespace and name"),
-        ([], [vke_quota("a", {}) | {"apiVersion": "scheduling.vke.com/v1"}], "unknown API group"),
+        ([], [vke_quota("My team", {})], "is not a valid name"),
+        (
+            ["--prune"],
+            [vke_quota("a", {}) | {"kind": "Elasticquota"}],
+            'did you mean "ElasticQuota"',
+        ),
+        ([], [vke_quota("a", {}) | {"apiVersion": "scheduling.vke.com/v1"}], "unknown apiVersion"),
     ],
 )
 def test_unusable_input(tmp_path, arguments, wanted, message):

@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 
 import typer
 
@@ -12,14 +13,16 @@ from tierkeeper.cli import inputs
 from tierkeeper.cli.exits import complain, fail
 from tierkeeper.cli.sources import Sources
 from tierkeeper.files.documents import Document
+from tierkeeper.files.errors import InputError
 from tierkeeper.kube.resource_names import is_namespace_name
 from tierkeeper.kube.shapes import api_group, mapping, text
 from tierkeeper.policy.spelling import unknown
-from tierkeeper.quota.dialects import is_quota, quota_groups
+from tierkeeper.quota.dialects import quota_groups
 from tierkeeper.quota.model import KIND, QuotaKey
 from tierkeeper.quota.overview import Overview, lost, overview
 from tierkeeper.quota.record import QuotaRecord
 from tierkeeper.quota.tree import QuotaTree
+from tierkeeper.report.colour import wants_colour
 from tierkeeper.report.quota_json import overview_data, plan_data
 from tierkeeper.report.quota_plan_text import finding_lines, plan_lines
 from tierkeeper.report.quota_script import script_lines
@@ -80,19 +83,16 @@ def _read_quotas(
     others = []
     for document in given.manifests:
         obj = document.value
-        group, metadata = api_group(obj), mapping(obj, "metadata")
-        if not is_quota(group, obj["kind"]):
-            if obj["kind"] == KIND:
-                cause = unknown("API group", group, quota_groups())
-                given.errors.append(document.error(cause, ("apiVersion",)))
+        # Taken for some other kind, a misspelt quota would be pruned.
+        if not get_close_matches(obj["kind"][:100].lower(), [KIND.lower()], cutoff=0.9):
             others.append(document)
             continue
+        metadata = mapping(obj, "metadata")
         namespace = text(metadata, "namespace") or sources.default_namespace
-        key = QuotaKey(group, namespace, text(metadata, "name"))
+        key = QuotaKey(api_group(obj), namespace, text(metadata, "name"))
         first = quotas.setdefault(key, document)
-        if not (_OBJECT_NAME.fullmatch(key.name) and is_namespace_name(namespace)):
-            cause = f'"{namespace}/{key.name}" is not a valid namespace and name for a quota'
-            given.errors.append(document.error(cause, ("metadata", "name")))
+        if problem := _unaddressable(document, key):
+            given.errors.append(problem)
         elif QuotaRecord(first.value, namespace).obj != QuotaRecord(obj, namespace).obj:
             cause = f'quota "{key.name}" is also at {first.file}:{first.line}, and differs there'
             given.errors.append(document.error(cause))
@@ -103,6 +103,24 @@ def _read_quotas(
     if not quotas:
         fail("the input holds no ElasticQuotas")
     return quotas, others
+
+
+def _unaddressable(document: Document, key: QuotaKey) -> InputError | None:
+    """Why kubectl could not write it, if it could not."""
+    kind, api_version = document.value["kind"], document.value["apiVersion"]
+    api_versions = [f"{group}/{version}" for group, version in quota_groups().items()]
+    if kind != KIND:
+        return document.error(unknown("kind", kind, [KIND]), ("kind",))
+    if api_version not in api_versions:
+        return document.error(unknown("apiVersion", api_version, api_versions), ("apiVersion",))
+    if not is_namespace_name(key.namespace):
+        return document.error(
+            f'"{key.namespace}" is not a namespace name', ("metadata", "namespace")
+        )
+    if not _OBJECT_NAME.fullmatch(key.name):
+        cause = f'"{key.name}" is not a valid name; use lower-case letters, digits, "-" and "."'
+        return document.error(cause, ("metadata", "name"))
+    return None
 
 
 def _lose(state: ClusterState, names: Sequence[str]) -> None:
@@ -122,4 +140,6 @@ def _overview(tree: QuotaTree, state: ClusterState, lost_nodes: Sequence[str]) -
 
 def _print(lines: Iterable[str]) -> None:
     page = "\n".join(lines)
-    typer.echo(page if "utf" in sys.stdout.encoding.lower() else page.translate(ASCII))
+    if "utf" not in sys.stdout.encoding.lower():
+        page = page.translate(ASCII)
+    typer.echo(page, color=wants_colour(sys.stdout))
