@@ -105,7 +105,7 @@ def test_replicas_that_start_together_agree_on_one_ca(installed):
         "localhost",
         "127.0.0.1",
     }
-    assert not (installed.folder / "certs").exists()
+    assert {file.suffix for file in installed.folder.iterdir()} == {".json", ".log"}
 
 
 def test_a_replica_exposes_every_metric_that_the_alerts_and_docs_name(installed):

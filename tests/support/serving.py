@@ -84,7 +84,8 @@ class Replica(Webhook):
 
     def launch(self):
         """Without waiting, so that several can start together."""
-        self.process = Process(self.command, self.folder / f"serve-{self.port}.log")
+        log = self.folder / f"serve-{self.port}.log"
+        self.process = Process(self.command, log, cwd=self.folder)
 
     def wait_until_ready(self):
         self.process.wait_until(lambda: self.answers("/readyz"), "readiness")
