@@ -118,7 +118,9 @@ def run(count: int = DEPLOYMENTS) -> None:
 
         def cost(contender: str, file: Path, cache: Path | None = folder / "cache") -> Cost:
             cache = cache or Path(tempfile.mkdtemp(dir=folder))
-            env = isolated_environment(XDG_CACHE_HOME=str(cache))
+            # pip compiles a package as it installs it, so only the Wasm cache is ever cold.
+            compiled = {"PYTHONPYCACHEPREFIX": str(folder / "pyc"), "PYTHONDONTWRITEBYTECODE": ""}
+            env = isolated_environment(XDG_CACHE_HOME=str(cache), **compiled)
             with (folder / f"{contender}.json").open("w") as out:
                 return cost_of([*commands[contender], file], (0, 1), stdout=out, env=env)
 

@@ -131,6 +131,13 @@ def test_as_names_the_user_that_the_rules_see(tmp_path):
     assert "system:serviceaccounts:ci" in impersonated("system:serviceaccount:ci:a", []).groups
 
 
+def test_as_group_decides_what_is_reserved_for_admins(tmp_path):
+    file = write(tmp_path / "class.yaml", objects.priority_class("gold", 1))
+    flags = ["--policy", policy_file(tmp_path, {"admins": {"groups": ["platform"]}}), "--as", "jo"]
+    assert denials(reported(file, *flags)[1]) == {"gold": ["admin-only"]}
+    assert reported(file, *flags, "--as-group", "platform")[0] == 0
+
+
 def test_an_invalid_policy_is_the_same_error_as_an_input_and_as_a_flag(tmp_path):
     policy = policy_file(tmp_path, {"profile": [], "mode": "strict"})
     pod = write(tmp_path / "pod.yaml", objects.pod())
@@ -151,7 +158,8 @@ def test_a_policy_among_the_inputs_applies_only_if_no_other_is_given(tmp_path):
 def test_kinds_that_the_webhook_would_not_look_at_are_listed_as_not_checked(tmp_path):
     quota = objects.plugins_quota("a", {"cpu": "2"}, {"cpu": "1"}, api_version="example.com/v1")
     trainer, _ = list(custom_resources.violators())[-1]
-    status, report = reported(write(tmp_path / "all.yaml", quota, trainer))
+    foreign = policy_object({"size": 1}) | {"apiVersion": "example.com/v1"}
+    status, report = reported(write(tmp_path / "all.yaml", quota, trainer, foreign))
     reasons = {entry["rule"]: entry["reason"] for entry in report["notChecked"]}
     assert status == 0
     assert '"example.com"' in reasons["quota-min-max"]

@@ -7,7 +7,7 @@ from functools import partial
 from tierkeeper.admission.dry_run import Identity, identity, is_judged, needs_capacity
 from tierkeeper.admission.governed import needs
 from tierkeeper.admission.pipeline import Pipeline
-from tierkeeper.admission.request import UserInfo
+from tierkeeper.admission.request import GroupVersionKind, UserInfo
 from tierkeeper.cli.exits import complain
 from tierkeeper.cli.progress import Progress
 from tierkeeper.cli.sources import Sources
@@ -61,7 +61,7 @@ def _policy_in_force(policy: Policy, given: Given, rules: Mapping[str, Rule]) ->
     is_given, usable = policy.revision != no_policy(rules).revision, []
     for entry in given.submissions:
         request, document = entry.request, entry.document
-        if document and request.object and request.kind.kind == CAPACITY_POLICIES.kind:
+        if document and request.object and _is_meant_as_policy(request.kind):
             written = _validated(document, rules, given.errors)
             if written is None:
                 continue
@@ -71,6 +71,12 @@ def _policy_in_force(policy: Policy, given: Given, rules: Mapping[str, Rule]) ->
         usable.append(entry)
     given.submissions = usable
     return policy
+
+
+def _is_meant_as_policy(kind: GroupVersionKind) -> bool:
+    """With a slip in our group it still is. Another project may use the kind's name."""
+    is_foreign = "." in kind.group and "tierkeeper" not in kind.group
+    return kind.kind == CAPACITY_POLICIES.kind and not is_foreign
 
 
 def _validated(

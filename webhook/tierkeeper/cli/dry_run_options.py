@@ -13,6 +13,13 @@ from tierkeeper.files.errors import InputError
 Cluster = Annotated[
     bool, typer.Option("--cluster", help="Take the context from the live cluster. It only reads.")
 ]
+User = Annotated[
+    str | None, typer.Option("--as", metavar="USER", help="Who would apply the manifests.")
+]
+Groups = Annotated[
+    list[str] | None,
+    typer.Option("--as-group", metavar="GROUP", help="A group of that user. Repeatable."),
+]
 
 
 def require_one_source(cluster: bool, state: object, *cluster_flags: str | None) -> None:

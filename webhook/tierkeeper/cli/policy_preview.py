@@ -26,18 +26,20 @@ _POD = ("", "Pod")
 _OTHER_KINDS = {_POD, ("policy", "PodDisruptionBudget"), ("scheduling.k8s.io", "PriorityClass")}
 
 
-def preview(sources: Sources, old_file: str, new_file: str, paths: Sequence[str]) -> PolicyChanges:
+def preview(
+    sources: Sources, old_file: str, new_file: str, paths: Sequence[str], user: UserInfo
+) -> PolicyChanges:
     rules = sources.rulebook.rules
     old, new = load_policy(old_file, rules), load_policy(new_file, rules)
     for notice in new.notices:
         complain(notice, "policy")
     with Progress() as progress:
         if paths:
-            given = read_submissions(paths, sources.default_namespace, UserInfo(), progress)
+            given = read_submissions(paths, sources.default_namespace, user, progress)
         else:
             quotas = {(group, QUOTA_KIND) for group in quota_groups()}
             kinds = {*old.workloads, *new.workloads, *quotas, *_OTHER_KINDS}
-            given = _standing(sources, kinds, progress)
+            given = _standing(sources, kinds, user, progress)
         present = {entry.request.kind for entry in given.submissions}
         state = sources.new_state(any(needs_capacity(kind.group, kind.kind) for kind in present))
         before, after = (
@@ -63,7 +65,9 @@ def _forget_quotas(state: ClusterState, given: Given) -> None:
             table.set((request.namespace, request.name), None)
 
 
-def _standing(sources: Sources, kinds: Collection[tuple[str, str]], progress: Progress) -> Given:
+def _standing(
+    sources: Sources, kinds: Collection[tuple[str, str]], user: UserInfo, progress: Progress
+) -> Given:
     namespace = sources.default_namespace
     standing = StandingObjects(namespace)
     documents = {identity(entry.value, namespace): entry for entry in sources.state_documents}
@@ -85,7 +89,7 @@ def _standing(sources: Sources, kinds: Collection[tuple[str, str]], progress: Pr
 
         with_client(sources.credentials, add_all)
     submissions = [
-        Submission(manifest_request(obj, key, None, UserInfo()), documents.get(key))
+        Submission(manifest_request(obj, key, None, user), documents.get(key))
         for key, obj in standing.objects().items()
     ]
     if not submissions and not sources.live:

@@ -33,13 +33,8 @@ def command(
     show_defaults: Annotated[
         bool, typer.Option("--show-defaults", help="Show what would be injected into pods.")
     ] = False,
-    user: Annotated[
-        str | None, typer.Option("--as", metavar="USER", help="Who would apply the manifests.")
-    ] = None,
-    groups: Annotated[
-        list[str] | None,
-        typer.Option("--as-group", metavar="GROUP", help="A group of that user. Repeatable."),
-    ] = None,
+    user: dry_run_options.User = None,
+    groups: dry_run_options.Groups = None,
     skip_other_files: Annotated[
         bool,
         typer.Option(

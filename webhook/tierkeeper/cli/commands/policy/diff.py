@@ -27,6 +27,8 @@ def command(
     cluster: dry_run_options.Cluster = False,
     namespace: options.Namespace = None,
     output: Annotated[Output, typer.Option("--output", "-o", help="The format.")] = Output.text,
+    user: dry_run_options.User = None,
+    groups: dry_run_options.Groups = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
     bundle: options.Bundles = None,
@@ -40,6 +42,7 @@ def command(
     dry_run_options.require_one_source(cluster, state, kubeconfig, context)
     if not (paths or state or cluster):
         fail("there is nothing to judge; give manifests, --state or --cluster")
+    from tierkeeper.admission.applying import impersonated
     from tierkeeper.cli.policy_preview import preview
     from tierkeeper.cli.sources import Sources
     from tierkeeper.report import policy_changes_formats as formats
@@ -55,7 +58,7 @@ def command(
         namespace=namespace,
         own_namespace=own_namespace,
     )
-    changes = preview(sources, old, new, paths or ())
+    changes = preview(sources, old, new, paths or (), impersonated(user, groups or ()))
     if output is Output.text:
         rendered = formats.as_text(changes, wants_colour(sys.stdout))
     else:
