@@ -3,11 +3,14 @@
 import json
 import re
 import shlex
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
+from itertools import product
 
 import pytest
 
+from dev.control_plane import ControlPlane
 from dev.kube_api import checked
 from dev.objects import PLUGINS, plugins_quota, pod, priority_class, quota_crd
 from dev.processes import free_port, wait_for
@@ -25,6 +28,7 @@ from tests.support.chart import (
     succeeded,
     try_pod,
 )
+from tierkeeper.policy.contract import KNOWN_WORKLOADS
 
 ACCOUNT = f"system:serviceaccount:{OWN_NAMESPACE}:tierkeeper"
 ENFORCING = {
@@ -41,6 +45,10 @@ ENFORCING = {
     "admins": {"groups": ["platform"]},
 }
 HOOKS = named("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration")
+# Needed only after a cache miss, a repeated denial, or a change to a class or disruption budget.
+ON_DEMAND = {("get", "namespaces"), ("get", "priorityclasses"), ("patch", "events")} | {
+    ("list", kind.resource) for kind in KNOWN_WORKLOADS.values()
+}
 
 
 class Release:
@@ -62,15 +70,44 @@ class Release:
 
 
 @pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """Its audit log holds all that the webhook asks, reads included."""
+    folder = tmp_path_factory.mktemp("cluster")
+    header = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy"}
+    audit = folder / "own-audit.json"
+    audit.write_text(json.dumps(header | {"rules": [{"level": "Metadata", "users": [ACCOUNT]}]}))
+    with ControlPlane(folder, audit_policy=audit) as control_plane:
+        yield control_plane
+
+
+def report_rolled_out(cluster):
+    """What the controllers would report, if there were nodes."""
+    conditions = [
+        {"type": "Available", "status": "True"},
+        {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"},
+    ]
+    counts = dict.fromkeys(["replicas", "updatedReplicas", "readyReplicas", "availableReplicas"], 2)
+    status = {"observedGeneration": 1, "conditions": conditions, **counts}
+    for deployment in cluster.api.list("apps/v1", "Deployment", OWN_NAMESPACE):
+        checked(cluster.api.patch(deployment, {"status": status}, "status"))
+    for budget in cluster.api.list("policy/v1", "PodDisruptionBudget", OWN_NAMESPACE):
+        checked(cluster.api.patch(budget, {"status": {"observedGeneration": 1}}, "status"))
+
+
+@pytest.fixture(scope="module")
 def release(cluster, tmp_path_factory):
     cluster.namespace("shop")
     cluster.namespace(OWN_NAMESPACE, {"pod-security.kubernetes.io/enforce": "restricted"})
     cluster.api.add(priority_class("standard", 100), priority_class("unmapped", 200))
     cluster.install_crds(quota_crd(PLUGINS))
     release = Release(cluster, tmp_path_factory.mktemp("replicas"))
-    succeeded(release.helm("install"))
-    with release.running:
+    with release.running, ThreadPoolExecutor() as pool:
+        install = pool.submit(release.helm, "install", "--wait", "--timeout=100s")
+        wait_for(lambda: install.done() or cluster.api.get(HOOKS), "helm")
+        assert not install.done(), install.result().stderr
         release.start()
+        report_rolled_out(cluster)
+        succeeded(install.result())
         yield release
 
 
@@ -190,8 +227,19 @@ def test_a_deleted_policy_never_turns_into_built_in_enforcement(cluster, release
 
 def test_the_account_was_never_refused_and_can_do_little_else(cluster, release):
     events = [json.loads(line) for line in cluster.audit_log.read_text().splitlines()]
-    codes = {e["responseStatus"]["code"] for e in events if e["user"]["username"] == ACCOUNT}
-    assert 200 in codes and 403 not in codes
+    assert {e["responseStatus"]["code"] for e in events if "responseStatus" in e} & {200, 403} == {200}
+    used = {
+        (e["verb"], "/".join(filter(None, (target["resource"], target.get("subresource")))))
+        for e in events
+        if (target := e.get("objectRef"))
+    }
+    granted = {
+        (verb, resource)
+        for kind in ("Role", "ClusterRole")
+        for rule in cluster.api.get(named("rbac.authorization.k8s.io/v1", kind))["rules"]
+        for verb, resource in product(rule["verbs"], rule["resources"])
+    }
+    assert granted - used - ON_DEMAND == set()
     assert not any("forbidden" in webhook.process.output() for webhook in release.replicas)
     account = cluster.api.impersonating(ACCOUNT, "system:serviceaccounts")
     other_hooks = HOOKS | {"metadata": {"name": "other"}}

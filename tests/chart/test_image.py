@@ -51,9 +51,9 @@ def build(root):
         instruction, rest = line.replace(PREFIX, f"{root}{PREFIX}").split(" ", 1)
         words = shlex.split(rest)
         if instruction == "RUN":
-            # pip needs this machine's settings to find its index.
-            path = {"PATH": f"{environment['PATH']}:{os.defpath}"}
-            subprocess.run(words, cwd=source, env=os.environ | environment | path, check=True)
+            # pip needs this machine's settings to find its index. Compiling would double the time.
+            more = {"PATH": f"{environment['PATH']}:{os.defpath}", "PIP_COMPILE": "0"}
+            subprocess.run(words, cwd=source, env=os.environ | environment | more, check=True)
         elif instruction == "COPY" and not rest.startswith("--from"):
             for name in words[:-1]:
                 assert f"!{name}" in (ROOT / ".dockerignore").read_text().split()
