@@ -66,7 +66,6 @@ def _exact() -> dict[str, Json]:
         "tls.clientCA.key": _KEY,
         "bundles": {"type": "array", "items": bundle},
         "govern.replicas": {"type": "integer", "minimum": 0},
-        "govern.interval": {"type": ["string", "number"]},
         "govern.resources": resources,
         "priorityClass.value": {"type": "integer", "maximum": 1_000_000_000},
         "runAsUser": {"type": ["integer", "null"], "minimum": 1},

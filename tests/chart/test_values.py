@@ -133,3 +133,8 @@ def test_selectors_reach_the_right_pods():
     assert selected(metrics["spec"]["selector"]) == selected(guarded) == set(pods)
     monitored = one(objects, "ServiceMonitor")["spec"]["selector"]["matchLabels"]
     assert monitored.items() <= metrics["metadata"]["labels"].items()
+
+
+def test_the_alerts_become_a_prometheus_rule():
+    rule = one(rendered(prometheusRule={"enabled": True}), "PrometheusRule")
+    assert rule["spec"] == yaml.safe_load((CHART / "files" / "alerts.yaml").read_text())

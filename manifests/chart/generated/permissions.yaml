@@ -279,7 +279,6 @@ ownCertificates:
     resourceNames:
     - tierkeeper
     verbs:
-    - get
     - list
     - watch
     - patch
