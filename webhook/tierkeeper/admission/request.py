@@ -41,6 +41,8 @@ class Request(Struct, rename="camel", kw_only=True):
     def __post_init__(self) -> None:
         if self.object is None and self.operation in ("CREATE", "UPDATE"):
             raise ValueError(f"a request to {self.operation} needs an object")
+        if "/" in self.kind.version:
+            raise ValueError("a kind's version cannot hold a slash")
         if not self.namespace and self.kind.kind != "Namespace":
             self.namespace = text(self.metadata, "namespace")
 

@@ -1,0 +1,74 @@
+"""`denials` accounts for every line of an audit or decision log, and prints sound output."""
+
+import csv
+import json
+from io import StringIO
+
+from dev.fuzz.oracles import assert_inert, strict_json
+from tierkeeper.audit.collapsing import Window
+from tierkeeper.audit.denial import Denial
+from tierkeeper.audit.grouping import FIELDS, Groups
+from tierkeeper.audit.log_reader import Ledger, LogReader
+from tierkeeper.report.denials import printer
+
+_CONTROLLER = "system:serviceaccount:kube-system:replicaset-controller"
+_TIME = "2026-03-01T12:00:00.000000Z"
+
+
+def seeds() -> list[bytes]:
+    finding = {"rule": "requests-required", "mode": "enforce", "message": "no", "field": "spec"}
+    waived = finding | {"exception": 0, "reason": "legacy"}
+    header = {"format": "tierkeeper-decision", "version": 1, "time": _TIME}
+    decision = header | {"user": _CONTROLLER, "operation": "CREATE", "kind": "Pod", "name": "web-"}
+    decision |= {"namespace": "shop", "dryRun": False, "allowed": False, "policyRevision": "r"}
+    decision |= {"findings": [finding], "waived": [waived], "workload": "Deployment/web"}
+    decision |= {"defaults": ["app.requests.cpu=1"], "skippedDefaults": ["spec: no"], "omitted": 1}
+    denied = 'admission webhook "pods.tierkeeper.dev" denied the request: [qos-required] spec: no'
+    owner = {"kind": "ReplicaSet", "name": "web-5d4f7", "controller": True}
+    event = {
+        "kind": "Event",
+        "stage": "ResponseComplete",
+        "verb": "create",
+        "requestURI": "/api/v1/namespaces/shop/pods?dryRun=All",
+        "user": {"username": _CONTROLLER},
+        "impersonatedUser": {"username": "alice"},
+        "objectRef": {"resource": "pods", "namespace": "shop", "name": "web", "subresource": ""},
+        "requestObject": {"metadata": {"generateName": "web-", "ownerReferences": [owner]}},
+        "responseStatus": {"code": 403, "message": denied},
+        "requestReceivedTimestamp": _TIME,
+    }
+    notes = {"findings": json.dumps([finding]), "waived": json.dumps([waived]), "defaults": "a=1"}
+    noted = event | {"annotations": {f"pods.tierkeeper.dev/{k}": v for k, v in notes.items()}}
+    listed = {"kind": "EventList", "items": [noted]}
+    logs = [[decision, decision, header | {"dropped": 3}], [event], [noted, noted], [listed]]
+    texts = ["\n".join(map(json.dumps, lines)) for lines in logs]
+    prefixed = f"[pod/a/webhook] {_TIME} {texts[0]}"
+    return [*(text.encode() for text in (*texts, prefixed)), texts[1].encode("utf-16")]
+
+
+def run(data: bytes) -> None:
+    denials: list[Denial] = []
+    ledger = Ledger(lambda _: None)
+    reader = LogReader("log", ledger, denials.append)
+    for piece in (data[: len(data) // 2], data[len(data) // 2 :]):
+        reader.feed(piece)
+    reader.finish()
+    assert ledger.unreadable <= ledger.lines
+    for fields in ((), tuple(FIELDS)):
+        strict_json(_printed("json", fields, denials, ledger))
+        assert_inert(_printed("table", fields, denials, ledger))
+        assert_inert(table := _printed("csv", fields, denials, ledger))
+        assert len({len(row) for row in csv.reader(StringIO(table))}) == 1
+
+
+def _printed(output: str, fields: tuple[str, ...], denials: list[Denial], ledger: Ledger) -> str:
+    stream = StringIO()
+    out = printer(output, stream, fields, follow=False)
+    window, groups = Window(out.denial, True), Groups(fields)
+    for denial in denials:
+        (groups if fields else window).add(denial)
+    window.finish()
+    for group in groups.largest_first():
+        out.group(group)
+    out.finish(ledger)
+    return stream.getvalue()
