@@ -35,6 +35,7 @@ _SETTINGS = {
     "network.proxy.type": 0,
     "network.trr.mode": 5,
     "services.settings.server": "data:,#remote-settings-dummy/v1",
+    "ui.useOverlayScrollbars": 1,
 }
 
 
@@ -42,10 +43,10 @@ _SETTINGS = {
 def firefox(home: Path) -> Iterator[webdriver.Firefox]:
     # With both paths given, Selenium Manager has nothing to fetch. These make sure of it.
     os.environ.update(SE_OFFLINE="true", SE_AVOID_STATS="true")
+    os.environ["no_proxy"] = ",".join(filter(None, [os.environ.get("no_proxy"), "localhost"]))
     options = webdriver.FirefoxOptions()
     options.binary_location = tool("FirefoxApp/firefox")
     options.add_argument("-headless")
-    options.ignore_local_proxy_environment_variables()
     for name, value in (dict.fromkeys(_SWITCHED_OFF, False) | _SETTINGS).items():
         options.set_preference(name, value)
     environment = isolated_environment(

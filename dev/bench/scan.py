@@ -5,6 +5,7 @@ PodDisruptionBudget in each namespace. No pod's class is allowed, so each worklo
 """
 
 import json
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -32,17 +33,24 @@ def run(pods: int = PODS) -> None:
             server.wait_until(stand_in.control, "the stand-in")
             size = stand_in.control()["podBytes"]
             flags = ["--kubeconfig", stand_in.kubeconfig, "--policy", policy, "-o", "json"]
+            before = _cpu_of_ended_children()
             with report.open("w") as output:
                 cost = cost_of([*TIERKEEPER, "scan", *flags], statuses=(1,), stdout=output)
+            cpu = _cpu_of_ended_children() - before
         finally:
             server.kill()
         summary = json.loads(report.read_text())["summary"]
     assert summary["pods"] == pods, summary
     figures = [f"{pods:,}", f"{size / 1000:.1f}", f"{summary['denied']:,}"]
     print_table(
-        ["Pods", "kB each", "Workloads denied", "Seconds", "Peak MB"],
-        [[*figures, f"{cost.seconds:.1f}", f"{cost.megabytes:.0f}"]],
+        ["Pods", "kB each", "Workloads denied", "Seconds", "CPU seconds", "Peak MB"],
+        [[*figures, f"{cost.seconds:.1f}", f"{cpu:.1f}", f"{cost.megabytes:.0f}"]],
     )
+
+
+def _cpu_of_ended_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def _serve(port: int, pods: int) -> None:

@@ -127,6 +127,19 @@ def test_a_new_policy_reaches_the_reports(cluster, active):
     active.until(lambda: outcome_is("fail"), "its end")
 
 
+def test_cluster_scoped_objects_get_a_cluster_report(cluster, active):
+    def named():
+        stored = cluster.api.list(REPORT[0], "ClusterPolicyReport")
+        return [result["resources"][0]["name"] for report in stored for result in report["results"]]
+
+    cluster.install_crds(*report_crds())
+    policy = policy_object({"classes": [{"name": "low", "owner": "batch"}]})
+    cluster.api.add(policy)
+    active.until(lambda: named() == ["high"], "the unlisted class")
+    checked(cluster.api.delete(policy))
+    active.until(lambda: not named(), "the report's removal")
+
+
 def test_a_preemption_by_the_real_scheduler_is_counted(cluster, active):
     cluster.start_scheduler()
     checked(cluster.api.patch(o.node("node", {}), {"spec": {"taints": None}}))

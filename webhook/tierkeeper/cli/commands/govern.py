@@ -12,6 +12,7 @@ _UNITS = {"h": 3600, "m": 60, "s": 1}
 
 
 def _seconds(written: str) -> float:
+    written += "s" * written.isdigit()
     if re.fullmatch(r"([0-9]{1,6}[hms])+", written):
         parts = re.findall(r"([0-9]+)([hms])", written)
         if seconds := sum(int(number) * _UNITS[unit] for number, unit in parts):
