@@ -191,3 +191,13 @@ def test_every_file_that_adds_to_an_exceeded_sum_is_denied():
     state = [NODE, vke_quota("shrinks", cpu(5))]
     wanted = [vke_quota("a", cpu(4)), vke_quota("b", cpu(4)), vke_quota("shrinks", cpu(4))]
     assert [verdict.allowed for verdict in check(*wanted, state=state)] == [False, False, True]
+
+
+def test_an_oversized_quota_is_denied_without_a_finding_for_each_entry():
+    many = {f"example.com/r{n}": "0" for n in range(30_000)}
+    wide = vke_quota("wide", many | cpu(4))
+    assert denials(wide) == ["[quota-min-max] spec.min: may name at most 500 resources"]
+    assert "so 6 is left" in denials(vke_quota("next", cpu(7)), wide)[0]
+    refused = denials(vke_quota("long", {}, namespaces=list(range(50_000))))
+    assert len(refused) == 100
+    assert "[quota-namespaces] spec.namespaces: may list at most 10000 namespaces" in refused

@@ -9,6 +9,11 @@ from tierkeeper.kube.resource_names import is_namespace_name
 from tierkeeper.kube.shapes import FieldPath, Json, api_group, mapping, text
 from tierkeeper.quota.model import QuotaKey, Unreadable
 
+# Judging takes time and memory for each entry, and every pod waits meanwhile.
+MAX_RESOURCES = 500
+MAX_NAMESPACES = 10_000
+_MOST_PROBLEMS = 100
+
 
 def quota_key(obj: Json) -> QuotaKey:
     metadata = mapping(obj, "metadata")
@@ -27,7 +32,16 @@ class QuotaReader:
             self.unreadable.amounts.append(Malformed(("spec",), "must be a map"))
 
     def amounts(self, field: str) -> Amounts:
-        return read_amounts(self.spec.get(field), ("spec", field), self.unreadable.amounts)
+        return self.resource_list(self.spec.get(field), ("spec", field))
+
+    def resource_list(self, written: object, path: FieldPath) -> Amounts:
+        problems = self.unreadable.amounts
+        if isinstance(written, dict) and len(written) > MAX_RESOURCES:
+            problems.append(Malformed(path, f"may name at most {MAX_RESOURCES} resources"))
+            # If it is stored already, its cpu and memory must still count.
+            names = sorted(written, key=lambda name: ("/" in name, name))
+            written = {name: written[name] for name in names[:MAX_RESOURCES]}
+        return read_amounts(written, path, problems)
 
     def label(self, key: str) -> str:
         return text(self.labels, key)
@@ -56,11 +70,13 @@ class QuotaReader:
             if written is not None:
                 problems.append(Malformed(path, "must be a list of namespace names"))
             return ()
+        if len(written) > MAX_NAMESPACES:
+            problems.append(Malformed(path, f"may list at most {MAX_NAMESPACES} namespaces"))
         names = set()
-        for entry in written:
+        for entry in written[:MAX_NAMESPACES]:
             if isinstance(entry, str) and is_namespace_name(entry):
                 names.add(entry)
-            else:
+            elif len(problems) < _MOST_PROBLEMS:
                 shown = msgspec.json.encode(entry).decode()[:100]
                 problems.append(Malformed(path, f"{shown} is not a namespace name"))
         return tuple(sorted(names))

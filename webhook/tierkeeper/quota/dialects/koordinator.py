@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from tierkeeper.kube.pod import Amounts, read_amounts
+from tierkeeper.kube.pod import Amounts
 from tierkeeper.kube.shapes import Json, mapping, text
 from tierkeeper.quota.model import Dialect, Limitations, Quota
 from tierkeeper.quota.reading import QuotaReader
@@ -48,7 +48,7 @@ def _read(obj: Json) -> Quota:
 def _weight(reader: QuotaReader) -> Amounts:
     problems = reader.unreadable.amounts
     written = reader.json_annotation(_WEIGHT[-1], problems, '{"cpu": "4"}')
-    weight = read_amounts(written, _WEIGHT, problems)
+    weight = reader.resource_list(written, _WEIGHT)
     return weight if any(amount.milli for amount in weight.values()) else {}
 
 
