@@ -14,6 +14,7 @@ from tests.support import generated_pods as generated
 from tests.support.interference import sidecar_injector
 from tests.support.judging import check, denying_rules, warnings_of
 from tierkeeper.admission.patch import ANNOTATION
+from tierkeeper.admission.size_limit import MAX_CONTAINERS
 from tierkeeper.kube.defaulting import apply_api_defaults
 from tierkeeper.kube.effective import effective_requests, in_milli
 from tierkeeper.kube.pod import read_resources
@@ -350,3 +351,9 @@ def test_the_prediction_for_a_file_is_what_the_cluster_does(cluster, send):
                 assert numbers(expected) == numbers(read_resources(response.json()["spec"]))
                 admitted += 1
     assert admitted > 40
+
+
+def test_an_oversized_pod_is_denied_and_does_not_fail_the_call(send):
+    huge = shop_pod(*(container(f"c{index}") for index in range(MAX_CONTAINERS + 1)))
+    assert denying_rules(send(huge)) == ["resources-valid"]
+    assert denying_rules(send(workload("Deployment", huge))) == ["resources-valid"]
