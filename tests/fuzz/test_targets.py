@@ -33,9 +33,13 @@ def test_an_input_that_found_a_fault_holds(file):
 
 
 @pytest.mark.parametrize(
-    ("seed", "parse"), [(b'{"a": [1, "b"], "c": {}}', json.loads), (b"a: [1, b]", yaml.safe_load)]
+    ("seed", "parse"),
+    [
+        (b'{"a": [1, "b"], "c": {}}', lambda data: map(json.loads, data.splitlines())),
+        (b"a: [1, b]", yaml.safe_load_all),
+    ],
 )
 def test_the_mutator_keeps_the_syntax(seed, parse):
     mutator = Mutator([seed])
     changed = filter(None, (mutator.mutate(seed, Random(number)) for number in range(100)))
-    assert len({repr(parse(data)) for data in changed}) > 30
+    assert len({repr(list(parse(data))) for data in changed}) > 30

@@ -4,22 +4,29 @@ import asyncio
 import base64
 import json
 from functools import cache
+from unittest.mock import patch
 
 import jsonpatch
 import msgspec
+from starlette.types import Message
 
 from dev.fuzz import world
 from dev.fuzz.oracles import assert_inert, strict_json
 from dev.objects import review
 from tierkeeper.admission.pipeline import Pipeline
+from tierkeeper.admission.request import Request
+from tierkeeper.admission.verdict import Verdict
 from tierkeeper.audit.record import Decision, judged, refused
 from tierkeeper.policy.loading import policy_from_object
 from tierkeeper.server import admission_app
+from tierkeeper.server.admission_app import AdmissionApp
 from tierkeeper.server.admitter import Admitter
-from tierkeeper.server.responses import Refusal, encode_review
+from tierkeeper.server.backlog import Backlog
+from tierkeeper.server.metrics import Metrics
+from tierkeeper.server.responses import Refusal
 from tierkeeper.state.cluster_state import ClusterState
 
-_PATIENCE_SECONDS = 10
+_METRICS = Metrics()
 
 
 def seeds() -> list[bytes]:
@@ -28,31 +35,60 @@ def seeds() -> list[bytes]:
         for obj in world.judged_objects()
         for new, old in ((obj, None), (obj, obj), (None, obj))
     ]
-    return [json.dumps(each).encode() for each in reviews]
+    bodies = [json.dumps(each).encode() for each in reviews]
+    return [*bodies, bodies[0].replace(b'"example"', b"[" * 1500 + b"]" * 1500)]
+
+
+class _CheckingRecorder:
+    """Stands in for the decision log, and keeps what was judged for the other checks."""
+
+    def record(self, request: Request, outcome: Verdict | Refusal, revision: str) -> None:
+        if isinstance(outcome, Refusal):
+            record = refused(request, outcome.message, revision)
+        else:
+            record = judged(request, outcome, revision)
+        self.request = request
+        self.logged = msgspec.json.decode(msgspec.json.encode(record), type=Decision)
 
 
 def run(data: bytes) -> None:
-    try:
-        request = admission_app._decode(data)
-    except admission_app._Rejected as rejected:
-        assert rejected.status == 400
-        return
-    for route in ("mutate", "validate"):
-        outcome = asyncio.run(_admitter().admit(route, request, _PATIENCE_SECONDS))
-        response = strict_json(encode_review(request, outcome, "r"))["response"]
+    for path in ("/mutate", "/validate"):
+        recorder = _CheckingRecorder()
+        status, body = asyncio.run(_post(path, data, recorder))
+        if status == 400:
+            return
+        assert status == 200, body
+        request, response = recorder.request, strict_json(body)["response"]
         assert response["uid"] == request.uid
-        assert response["allowed"] != ("status" in response)
+        assert response["allowed"] == recorder.logged.allowed == ("status" not in response)
         assert_inert(response.get("status", {}).get("message", ""))
         assert_inert("".join(response.get("warnings", ())), allowed="")
         if "patch" in response:
-            patch = strict_json(base64.b64decode(response["patch"]))
-            assert jsonpatch.apply_patch(request.object, patch) != request.object
-        if isinstance(outcome, Refusal):
-            record = refused(request, outcome.message, "r")
-        else:
-            record = judged(request, outcome, "r")
-        logged = msgspec.json.decode(msgspec.json.encode(record), type=Decision)
-        assert logged.allowed == response["allowed"]
+            operations = strict_json(base64.b64decode(response["patch"]))
+            # The decoder follows deeper nesting than jsonpatch can copy.
+            jsonpatch.apply_patch(request.object, operations, in_place=True)
+
+
+async def _post(path: str, body: bytes, recorder: _CheckingRecorder) -> tuple[int, bytes]:
+    sent = []
+
+    async def receive() -> Message:
+        return {"type": "http.request", "body": body, "more_body": False}
+
+    async def send(message: Message) -> None:
+        sent.append(message)
+
+    scope = {"type": "http", "method": "POST", "path": path, "query_string": b""}
+    scope["headers"] = [(b"content-length", b"%d" % len(body))]
+    app = AdmissionApp(_admitter(), _METRICS, recorder, Backlog(max_reviews=1), fallback=None)
+    # A 500 would hide where the exception came from, and that is what tells faults apart.
+    with patch.object(admission_app.log, "exception", _raise_again):
+        await app(scope, receive, send)
+    return sent[0]["status"], sent[1]["body"]
+
+
+def _raise_again(_message: str) -> None:
+    raise
 
 
 @cache
