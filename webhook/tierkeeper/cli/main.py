@@ -16,13 +16,18 @@ from tierkeeper.cluster.errors import ClusterError
 from tierkeeper.files.errors import InputError
 from tierkeeper.rego.errors import BundleError, EngineError
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+
+def application(arguments: list[str]) -> typer.Typer:
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    _add_commands(app, commands, arguments)
+    return app
 
 
 def _add_commands(group: typer.Typer, package: ModuleType, arguments: list[str]) -> None:
@@ -44,7 +49,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
@@ -60,10 +64,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    _add_commands(app, commands, sys.argv[1:])
     status = 0
     try:
-        app(prog_name="tierkeeper")
+        application(sys.argv[1:])(prog_name="tierkeeper")
     except* (InputError, BundleError, EngineError, ClusterError) as errors:
         _complain_of(errors)
         status = UNUSABLE

@@ -1,0 +1,113 @@
+"""The manual's policies load, its commands run or at least parse, and its links lead somewhere."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+import typer
+import yaml
+
+from dev.processes import isolated_environment
+from dev.tools import PREFIX, ROOT
+from dev.webhook import policy_object, tierkeeper
+from tests.support.judging import rulebook
+from tierkeeper.cli.main import application
+from tierkeeper.policy.loading import policy_from_object
+from tierkeeper.policy.schema import Spec
+
+PAGES = [ROOT / "README.md", ROOT / "certs" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SPEC_KEYS = {field.alias for field in Spec.model_fields.values()}
+NEEDS_A_CLUSTER = {"serve", "govern", "registration"}
+
+
+def blocks(page, *languages):
+    found = re.findall(r"^ *```(\w+)\n(.*?)^ *```$", page.read_text(), re.M | re.S)
+    return [text for language, text in found if language in languages]
+
+
+def commands(page):
+    """The arguments of each `tierkeeper`, and the output that is shown for it, if any."""
+    for block in blocks(page, "sh"):
+        for line in block.replace("\\\n", " ").splitlines():
+            yield from ((words, None) for words in invocations(line))
+    for block in blocks(page, "console"):
+        for step in re.split(r"^\$ ", block.replace("\\\n", " "), flags=re.M)[1:]:
+            line, _, output = step.partition("\n")
+            yield from ((words, output) for words in invocations(line))
+
+
+def invocations(line):
+    lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    current = []
+    for word in [*lexer, ";"]:
+        if set(word) <= set("();<>|&"):
+            if current[:1] == ["tierkeeper"]:
+                yield current[1:]
+            current = []
+        else:
+            current.append(word)
+
+
+def is_runnable(words):
+    """Whether it needs nothing but this repository."""
+    names_an_example = any(word.startswith(("examples/", "tests/")) for word in words)
+    lacks_a_file = "-" in words or any(re.fullmatch(r"[\w-]+\.(yaml|json)", w) for w in words)
+    offline = names_an_example or words[0] == "rules" or words[:2] == ["policy", "schema"]
+    return offline and not lacks_a_file and not {words[0], *words} & {*NEEDS_A_CLUSTER, "--cluster"}
+
+
+def page_id(page):
+    return str(page.relative_to(ROOT))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if any(commands(page))], ids=page_id)
+def test_commands(page, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    environment = isolated_environment(PATH=str(PREFIX / "bin"))
+    for words, shown in commands(page):
+        command, rest = typer.main.get_command(application(words)), words
+        while hasattr(command, "commands"):
+            command, rest = command.commands[rest[0]], rest[1:]
+        command.make_context(command.name, list(rest))
+        if is_runnable(words):
+            done = tierkeeper(*words, cwd=tmp_path, env=environment)
+            assert done.returncode in (0, 1) and "Traceback" not in done.stderr, (
+                words,
+                done.stderr,
+            )
+            assert done.stdout.strip() == (shown or done.stdout).strip(), words
+
+
+def test_policies():
+    loaded = 0
+    for block in (block for page in PAGES for block in blocks(page, "yaml")):
+        for document in yaml.safe_load_all(block):
+            if not isinstance(document, dict):
+                continue
+            if document.get("kind") != "CapacityPolicy":
+                # A fragment shows a part of `spec`, perhaps as the chart's `policy` value.
+                spec = document.get("policy") or document.get("spec") or document
+                if "kind" in document or not isinstance(spec, dict) or not SPEC_KEYS & set(spec):
+                    continue
+                document = policy_object(spec)
+            assert policy_from_object(document, rulebook().rules).notices == (), block
+            loaded += 1
+    assert loaded >= 4
+
+
+@pytest.mark.parametrize("page", PAGES, ids=page_id)
+def test_links(page):
+    broken = []
+    for target in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text()):
+        file, _, anchor = target.partition("#")
+        path = page.parent / file if file else page
+        if not path.exists() or (anchor and anchor not in anchors(path)):
+            broken.append(target)
+    assert broken == []
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)$", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
