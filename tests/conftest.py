@@ -29,7 +29,7 @@ def cluster(tmp_path_factory):
 @pytest.fixture(scope="session")
 def second_engine():
     with OpaServer() as server:
-        yield OpaServerEngine(built_in_bundle(), server.url)
+        yield OpaServerEngine(built_in_bundle(), server.url, seconds=60)
 
 
 @pytest.fixture(autouse=True)

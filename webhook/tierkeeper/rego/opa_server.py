@@ -24,16 +24,19 @@ class OpaServerEngine:
     So it cannot clash with the server's own policies, or with another version's during an upgrade.
     """
 
-    def __init__(self, bundle: Bundle, url: str, token: str = "") -> None:
+    def __init__(
+        self, bundle: Bundle, url: str, token: str = "", seconds: float = TIME_LIMIT_SECONDS
+    ) -> None:
         parts = urlsplit(url)
         secure = parts.scheme == "https"
         self._url = url
+        self._seconds = seconds
         self._client = OpaClient(
             host=parts.hostname if ":" not in (parts.hostname or "") else f"[{parts.hostname}]",
             port=parts.port or (443 if secure else 80),
             ssl=secure,
             headers={"Authorization": f"Bearer {token}"} if token else None,
-            timeout=TIME_LIMIT_SECONDS,
+            timeout=seconds,
             retries=0,
         )
         self._root = f"tierkeeper_{bundle.digest}"
@@ -55,7 +58,7 @@ class OpaServerEngine:
         # The client's errors share no base class.
         except Exception as error:
             self._last_failure = f"the OPA server at {self._url} failed: {error}"
-            if time.monotonic() - started >= TIME_LIMIT_SECONDS:
+            if time.monotonic() - started >= self._seconds:
                 self._paused_until = time.monotonic() + _PAUSE_SECONDS
             raise EngineError(self._last_failure) from error
         if "result" not in answer:

@@ -6,6 +6,7 @@ import socket
 import ssl
 from collections.abc import Collection, Generator
 from contextlib import contextmanager
+from typing import cast
 
 import uvicorn
 from starlette.responses import PlainTextResponse
@@ -28,11 +29,35 @@ class ListenError(Exception):
     pass
 
 
+class _JoinedWrites:
+    """Sends a verdict's head with its body. uvicorn would spend a TLS record and a packet on each."""
+
+    __slots__ = ("_head", "_transport", "is_closing")
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._head = b""
+        self.is_closing = transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if not self._head and data.startswith(b"HTTP/1.1 200 "):
+            self._head = data
+        else:
+            self._transport.write(self._head + data)
+            self._head = b""
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._transport, name)
+
+
 class _Connection(HttpToolsProtocol):
     client_names: Collection[str] = ()
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        if self.scheme == "https":
+            # On this port, every 200 has a body that follows at once.
+            self.transport = cast(asyncio.Transport, _JoinedWrites(transport))
         # uvicorn starts this clock only after a first answer.
         self.timeout_keep_alive_task = self.loop.call_later(
             self.timeout_keep_alive, self.timeout_keep_alive_handler

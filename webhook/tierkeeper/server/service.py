@@ -1,6 +1,7 @@
 """Put the webhook together and run it until a signal arrives."""
 
 import asyncio
+import gc
 import logging
 import signal
 from collections.abc import Callable, Collection, Coroutine
@@ -92,6 +93,8 @@ async def serve(pipeline: Pipeline, settings: Settings) -> None:
                 live, ledger, lambda: admitter.pipeline, settings.reservation_seconds
             )
             chores += [admitter.gate.run(), *(watch.run() for watch in live.watches.values())]
+        # What start-up has made lives for good, and a collection would pause reviews to walk it.
+        gc.freeze()
         log.info("listening on %s, port %d; status on %d", settings.host, webhook.port, status.port)
         await _run_until_signal(webhook, status, health, chores)
 
