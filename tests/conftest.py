@@ -1,10 +1,11 @@
+import gc
 import os
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from dev.control_plane import ControlPlane
-from tests.support.judging import both_engines
+from tests.support.judging import both_engines, rulebook
 from tests.support.opa_server import OpaServer
 from tierkeeper.rego.bundle import built_in_bundle
 from tierkeeper.rego.opa_server import OpaServerEngine
@@ -36,3 +37,10 @@ def second_engine():
 def hold_the_engines_to_each_other(second_engine):
     engines = both_engines()
     engines.server, engines.budget = second_engine, engines.INPUTS_A_TEST
+
+
+def pytest_unconfigure():
+    """wasmtime cannot free an engine once the interpreter has begun to shut down."""
+    rulebook.cache_clear()
+    both_engines.cache_clear()
+    gc.collect()

@@ -30,7 +30,7 @@ class ListenError(Exception):
 
 
 class _JoinedWrites:
-    """Sends a verdict's head with its body. uvicorn would spend a TLS record and a packet on each."""
+    """Sends a head with its body. uvicorn would spend a TLS record and a packet on each."""
 
     __slots__ = ("_head", "_transport", "is_closing")
 
