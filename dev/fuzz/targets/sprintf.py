@@ -1,9 +1,16 @@
 """Rego's `sprintf` gives text or an EngineError. An input is [template, value...] in JSON."""
 
 import json
+from typing import NamedTuple
 
 from tierkeeper.rego.errors import EngineError
 from tierkeeper.rego.sprintf import sprintf
+
+
+class _Number(NamedTuple):
+    """Rego keeps a number as it was written, however large."""
+
+    text: str
 
 
 def seeds() -> list[bytes]:
@@ -18,7 +25,7 @@ def seeds() -> list[bytes]:
 
 def run(data: bytes) -> None:
     try:
-        template, *values = json.loads(data)
+        template, *values = json.loads(data, parse_int=_Number, parse_float=_Number)
         dumped = _dump(values)
     except (ValueError, TypeError, RecursionError):
         return
@@ -36,6 +43,8 @@ def run(data: bytes) -> None:
 
 def _dump(value: object) -> str:
     """As the engine hands it over. {"set": [...]} stands for a set."""
+    if isinstance(value, _Number):
+        return value.text
     if isinstance(value, list):
         return f"[{','.join(map(_dump, value))}]"
     if not isinstance(value, dict):
