@@ -28,6 +28,13 @@ test_other_classes_pass if {
 	}
 }
 
+test_our_own_class_is_reserved_until_classes_are_mapped if {
+	problem := $`"tierkeeper" is reserved for the system and not granted to {_identity}`
+	_report({"class": "tierkeeper", "mapped": false}) == {given.on_class("tierkeeper", $"{problem}; use one of: low")}
+	_report({"class": "tierkeeper", "mapped": false, "granted": ["tierkeeper"]}) == set()
+	_report({"class": "tierkeeper", "mapped": true}) == set()
+}
+
 test_a_lapsed_grant_is_named if {
 	message := $"{_problem}: its grant expired on 2027-03-01; renew the grant, or use one of: low"
 	expected := object.union(given.on_class(_node, message), {"lapsed": true})
