@@ -33,9 +33,8 @@ spec:
     expression: object.spec.?priorityClassName.orValue('') != ''
   - name: not-a-mirror-pod
     expression: '!request.userInfo.username.startsWith(''system:node:'') || !object.metadata.?annotations[?''kubernetes.io/config.mirror''].hasValue()'
-  - name: view-is-current
-    expression: dyn(params).?status.?backstop.?format.orValue(0) == 1 && dyn(params).status.backstop.generation
-      == dyn(params).metadata.generation
+  - name: has-a-view
+    expression: dyn(params).?status.?backstop.?format.orValue(0) == 1
   variables:
   - name: view
     expression: dyn(params).status.backstop
@@ -69,10 +68,45 @@ spec:
       && (request.namespace in it.names || it.pattern != '' && request.namespace.matches(it.pattern))
       && it.selector.all(r, r.negated != (r.key in variables.podLabels && (size(r.values) == 0 || variables.podLabels[r.key]
       in r.values))))
+  - name: spec
+    expression: dyn(params).?spec.orValue({})
+  - name: specProfile
+    expression: variables.spec.?profiles.orValue([]).filter(it, (!has(it.namespaces) || it.namespaces.exists(glob,
+      (glob == request.namespace || (glob.contains('*') || glob.contains('?') || glob.contains('[')) &&
+      request.namespace.matches('^' + glob.replace('?', '.').replace('*', '.*').replace('[!', '[^') +
+      '$')))) && (!has(it.namespaceSelector) || it.namespaceSelector.?matchLabels.orValue({}).all(key,
+      key in variables.namespaceLabels && variables.namespaceLabels[key] == it.namespaceSelector.matchLabels[key])
+      && it.namespaceSelector.?matchExpressions.orValue([]).all(r, (r.operator in ['NotIn', 'DoesNotExist'])
+      != (r.key in variables.namespaceLabels && (r.operator in ['Exists', 'DoesNotExist'] || variables.namespaceLabels[r.key]
+      in r.values))) ))[?0].orValue({})
+  - name: specEnforces
+    expression: variables.spec.?mode.orValue('enforce') == 'enforce' && (!variables.byController || variables.spec.?controllerPods.orValue('enforce')
+      == 'enforce') && !variables.spec.?exemptNamespaces.orValue(['kube-system']).exists(glob, (glob ==
+      request.namespace || (glob.contains('*') || glob.contains('?') || glob.contains('[')) && request.namespace.matches('^'
+      + glob.replace('?', '.').replace('*', '.*').replace('[!', '[^') + '$'))) && (variables.rule == 'priority-class-system'
+      || variables.spec.?profiles.orValue([]).exists(it, has(it.priority))) && variables.specProfile.?mode.orValue('enforce')
+      == 'enforce' && variables.specProfile.?rules[?variables.rule].orValue( variables.spec.?rules[?variables.rule].orValue('enforce'))
+      == 'enforce'
+  - name: specAllows
+    expression: variables.class in variables.specProfile.?priority.?allowed.orValue([]) || variables.class
+      in variables.view.globalDefaults || variables.spec.?grants.orValue([]).exists(it, variables.class
+      in it.classes && (variables.byController || !(it.?expires.orValue('') in variables.view.lapsedDates))
+      && it.namespaces.exists(glob, (glob == request.namespace || (glob.contains('*') || glob.contains('?')
+      || glob.contains('[')) && request.namespace.matches('^' + glob.replace('?', '.').replace('*', '.*').replace('[!',
+      '[^') + '$'))) && (!has(it.serviceAccounts) || object.spec.?serviceAccountName.orValue('default')
+      in it.serviceAccounts)) || variables.spec.?exceptions.orValue([]).exists(it, variables.rule in it.rules
+      && (variables.byController || !(it.?expires.orValue('') in variables.view.lapsedDates)) && it.namespaces.exists(glob,
+      (glob == request.namespace || (glob.contains('*') || glob.contains('?') || glob.contains('[')) &&
+      request.namespace.matches('^' + glob.replace('?', '.').replace('*', '.*').replace('[!', '[^') +
+      '$'))) && (!has(it.selector) || it.selector.?matchLabels.orValue({}).all(key, key in variables.podLabels
+      && variables.podLabels[key] == it.selector.matchLabels[key]) && it.selector.?matchExpressions.orValue([]).all(r,
+      (r.operator in ['NotIn', 'DoesNotExist']) != (r.key in variables.podLabels && (r.operator in ['Exists',
+      'DoesNotExist'] || variables.podLabels[r.key] in r.values)))))
   validations:
   - expression: '!(variables.rule in variables.view.enforced) || variables.exempt || variables.leftUnset
       || !(variables.rule in variables.profile.enforced) || variables.class in variables.profile.classes
-      || variables.granted || variables.waived'
+      || variables.granted || variables.waived || variables.view.generation != dyn(params).metadata.generation
+      && (!variables.specEnforces || variables.specAllows)'
     reason: Forbidden
     messageExpression: '''['' + variables.rule + ''] spec.priorityClassName: "'' + variables.class + ''"
       is not allowed in namespace "'' + request.namespace + ''"'' + variables.profile.advice'

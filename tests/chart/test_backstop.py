@@ -43,9 +43,13 @@ def installed(cluster):
         cluster.namespace(name, NAMESPACES.get(name), ("agent",))
 
 
+def judge_of(spec):
+    return pipeline(spec, [*CLASSES, *(namespace(*entry) for entry in NAMESPACES.items())])
+
+
 def publish(cluster, spec):
     """Returns the pipeline for this policy, once the API server acts on its view."""
-    judge = pipeline(spec, [*CLASSES, *(namespace(*entry) for entry in NAMESPACES.items())])
+    judge = judge_of(spec)
     stored = checked(cluster.api.apply(policy_object(spec)))
     classes = judge.state.classes.records.values()
     status = next_status(stored, InForce(judge.policy, spec), "", classes, time.time())
@@ -58,6 +62,15 @@ def publish(cluster, spec):
     marked = pod(namespace="probe", priorityClassName="probe", labels={"probe": "yes"})
     wait_for(lambda: mark in cluster.api.create(marked, dry_run=True).text, "the view")
     return judge
+
+
+def edit(cluster, spec):
+    """Change the spec alone, as in an outage. Returns once the API server acts on it."""
+    stored, grants = cluster.api.get(POLICY), spec.get("grants", ())
+    # Only the new spec admits the probe, which the view refuses.
+    grant = {"classes": ["probe"], "namespaces": ["probe"]}
+    checked(cluster.api.replace(stored | {"spec": spec | {"grants": [*grants, grant]}}))
+    wait_for(lambda: try_pod(cluster, "probe", "probe").is_success, "the edit")
 
 
 def some(rng, choices, most=2):
@@ -129,28 +142,78 @@ def generated_pod(rng):
     return made
 
 
-def test_it_refuses_exactly_what_the_rego_rules_refuse(cluster):
-    rng, outcomes = random.Random(5), Counter()
+@pytest.fixture(scope="module")
+def backstop_refusals(cluster):
     callers = {
         user: cluster.api.impersonating(user, "everything", "system:authenticated")
         for user in USERS
     }
+
+    def refusals(made, user):
+        response = callers[user].create(made, dry_run=True)
+        assert response.is_success or refused_by_backstop(response), response.text
+        return [rule for rule in RULES if not response.is_success and f"[{rule}]" in response.text]
+
+    return refusals
+
+
+def rego_refusals(judge, made, user):
+    verdict = judge.judge_pods(request(made, user=user), predict=True)
+    return [rule for rule in found(verdict, "enforce") if rule in RULES]
+
+
+def test_it_refuses_exactly_what_the_rego_rules_refuse(cluster, backstop_refusals):
+    rng, outcomes = random.Random(5), Counter()
     for _ in range(40):
         spec = generated_policy(rng)
         judge = publish(cluster, spec)
         for _ in range(20):
             made, user = generated_pod(rng), rng.choice(USERS)
-            verdict = judge.judge_pods(request(made, user=user), predict=True)
-            expected = [rule for rule in found(verdict, "enforce") if rule in RULES]
-            response = callers[user].create(made, dry_run=True)
-            assert response.is_success or refused_by_backstop(response), response.text
-            refused = [r for r in RULES if not response.is_success and f"[{r}]" in response.text]
-            assert refused == expected, (spec, made, user)
+            expected = rego_refusals(judge, made, user)
+            assert backstop_refusals(made, user) == expected, (spec, made, user)
             outcomes.update(expected or ["admitted"])
     assert min(outcomes[outcome] for outcome in (*RULES, "admitted")) > 80
 
 
 STRICT = {"profiles": [{"name": "all", "priority": {"allowed": ["low"], "default": "low"}}]}
+
+
+def test_after_an_edit_it_refuses_what_both_policies_refuse(cluster, backstop_refusals):
+    rng, outcomes = random.Random(6), Counter()
+    lapsed = {"classes": ["missing"], "namespaces": ["none"], "expires": "2020-01-01"}
+    for _ in range(30):
+        old, new = rng.choice([STRICT, generated_policy(rng)]), generated_policy(rng)
+        # The view knows only the dates that it has seen lapse.
+        old = old | {"grants": [*old.get("grants", ()), lapsed]}
+        before, after = publish(cluster, old), judge_of(new)
+        edit(cluster, new)
+        for _ in range(15):
+            made, user = generated_pod(rng), rng.choice(USERS)
+            was, now = (rego_refusals(judge, made, user) for judge in (before, after))
+            refused = backstop_refusals(made, user)
+            # CEL has to admit when it meets the global default or a range that RE2 rejects.
+            unsure = made["spec"].get("priorityClassName") == "usual" or "[z-a]" in str(new)
+            assert refused == (was and now) or (unsure and not refused), (old, new, made, user)
+            outcomes.update(refused or ["newly allowed" if was and not now else "admitted"])
+    assert min(outcomes[outcome] for outcome in (*RULES, "newly allowed")) > 20, outcomes
+
+
+def test_a_grant_or_class_added_in_an_outage_opens_nothing_else(cluster):
+    publish(cluster, STRICT)
+    profile = {"name": "all", "priority": {"allowed": ["low", "mid"], "default": "low"}}
+    grant = {"classes": [SYSTEM[0]], "namespaces": ["prod-*"]}
+    edit(cluster, {"profiles": [profile], "grants": [grant]})
+    assert try_pod(cluster, "mid").is_success
+    assert try_pod(cluster, SYSTEM[0], "prod-a").is_success
+    assert refused_by_backstop(try_pod(cluster, SYSTEM[0]))
+    assert refused_by_backstop(try_pod(cluster, "high"))
+
+
+def test_an_invalid_edit_refuses_only_what_the_last_good_policy_refuses(cluster):
+    publish(cluster, STRICT)
+    edit(cluster, {"profiles": [{"name": "all", "priority": {"alowed": ["low"]}}]})
+    assert try_pod(cluster, "low").is_success
+    assert refused_by_backstop(try_pod(cluster, SYSTEM[0]))
 
 
 def test_a_global_default_that_the_view_lacks_stops_no_pod(cluster):
@@ -163,6 +226,7 @@ def test_a_global_default_that_the_view_lacks_stops_no_pod(cluster):
     ("change", "subresource"),
     [
         ({"spec": {"mode": "warn"}}, ""),
+        ({"spec": {"grants": [{"classes": SYSTEM, "namespaces": ["[sh*"]}]}}, ""),
         ({"status": {"backstop": {"format": 2}}}, "status"),
         ({"status": {"backstop": {"grants": "damaged"}}}, "status"),
         ({"status": None}, "status"),
@@ -185,6 +249,8 @@ def test_it_holds_with_a_thousand_profiles(cluster):
     publish(cluster, {"profiles": [*others, *STRICT["profiles"]]})
     assert try_pod(cluster, "low").is_success
     assert '(profile \\"all\\")' in try_pod(cluster, "high").text
+    edit(cluster, {"profiles": [*others, *STRICT["profiles"]]})
+    assert refused_by_backstop(try_pod(cluster, "high"))
 
 
 def test_past_the_cost_limit_it_admits(cluster):

@@ -131,6 +131,7 @@ def test_a_fresh_install_warns_and_refuses_nothing(cluster, release):
         lambda: "priority-class-system" in str(try_pod(cluster, "system-node-critical").headers)
     )
     assert try_pod(cluster, "system-node-critical").is_success
+    assert "priority-class-system" in str(try_pod(cluster, "tierkeeper").headers)
     status = wait_for(lambda: current_status(cluster))
     table = succeeded(cluster.kubectl("get", "capacitypolicy"))
     assert re.search(rf"default +warn +{status['revision']} +True", table)
@@ -289,7 +290,11 @@ def test_in_an_outage_only_an_administrator_can_repair_the_policy(cluster, relea
     wait_for(lambda: "failed calling webhook" in editor.patch(POLICY, change).text)
     checked(cluster.api.impersonating("installer").patch(POLICY, change))
     wait_for(lambda: try_pod(cluster, "unmapped").is_success, "the backstop to stand down")
-    checked(cluster.api.patch(POLICY, {"spec": {"mode": "enforce"}}))
+    grant = {"classes": ["unmapped"], "namespaces": ["shop"]}
+    checked(cluster.api.patch(POLICY, {"spec": {"mode": "enforce", "grants": [grant]}}))
+    wait_for(lambda: refused_by_backstop(try_pod(cluster, "system-node-critical")))
+    assert try_pod(cluster, "unmapped").is_success
+    checked(cluster.api.patch(POLICY, {"spec": {"grants": None}}))
 
 
 def test_failing_closed_never_blocks_its_own_upgrade_or_pods(cluster, release):

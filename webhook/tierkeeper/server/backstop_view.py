@@ -47,6 +47,9 @@ def backstop_view(in_force: InForce, classes: Collection[PriorityClass], now: fl
         "controllers": sorted(POD_CONTROLLERS),
         "controllerPods": policy.controller_pods,
         "profiles": profiles,
+        # These two serve to read a spec that is newer than the view.
+        "globalDefaults": global_defaults,
+        "lapsedDates": _lapsed_dates(in_force, now),
         "grants": [
             {
                 **_namespaces(written["namespaces"]),
@@ -67,6 +70,14 @@ def backstop_view(in_force: InForce, classes: Collection[PriorityClass], now: fl
             if (rules := sorted(waiver.rules.intersection(_RULES)))
         ],
     }
+
+
+def _lapsed_dates(in_force: InForce, now: float) -> list[str]:
+    """As they were written, so that CEL need only compare text."""
+    policy, spec = in_force
+    written = (*mappings(spec, "grants"), *mappings(spec, "exceptions"))
+    pairs = zip((*policy.grants, *policy.waivers), written, strict=False)
+    return sorted({entry["expires"] for allowance, entry in pairs if allowance.expires_at <= now})
 
 
 def _profile(policy: Policy, profile: Profile, left_to_cluster: list[str]) -> Json:
