@@ -2,7 +2,10 @@
 
 import json
 import subprocess
+import time
 from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
 
 import pytest
 
@@ -13,10 +16,12 @@ from dev.webhook import Webhook, policy_object, tierkeeper
 from tests.support.judging import found, pipeline, request
 from tests.support.opa_server import OpaServer
 from tierkeeper.policy.loading import policy_from_object
-from tierkeeper.rego.bundle import pack, unpack
+from tierkeeper.rego.bundle import Bundle, pack, unpack
 from tierkeeper.rego.custom_build import build_custom_bundle
 from tierkeeper.rego.errors import BundleError, EngineError
+from tierkeeper.rego.opa_server import OpaServerEngine
 from tierkeeper.rego.rulebook import Rulebook
+from tierkeeper.rego.wasm import TIME_LIMIT_SECONDS
 
 EXAMPLE = ROOT / "examples" / "custom-rules"
 GPU = {"nvidia.com/gpu": 2, "cpu": "1", "memory": "1Gi"}
@@ -274,3 +279,52 @@ def test_serve_recovers_after_the_opa_server_restarts_empty(tmp_path, example):
                 assert "[gpu-needs-owner]" in answer["status"]["message"]
                 bare = webhook.review("validate", review(pod(container(f"c{opa.process.pid}"))))
                 assert "[requests-required]" in bare["status"]["message"]
+
+
+def test_the_engines_agree_however_a_package_or_its_data_is_spelt(tmp_path, opa):
+    body = """  report contains "banned" if input.request.name in data["banned-names"]"""
+    source = rule(body).replace("package ", "package \t")
+    packed = build(tmp_path, source, **{"data.json": '{"banned-names": ["bad"]}'})
+    for url in ("", opa.url):
+        assert found(judging(packed, opa_url=url).validate(request(pod(name="bad")))) == ["mine"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["-o", "."], "is a folder"),
+        (["-o", "file/out"], "Not a directory"),
+        (["--opa", "true"], "must be OPA"),
+        (["--opa", "./file"], "cannot be run"),
+    ],
+)
+def test_an_unusable_output_or_program_is_explained(tmp_path, flags, words):
+    (tmp_path / "file").touch(mode=0o755)
+    done = tierkeeper("bundle", "build", EXAMPLE, "--opa", tool("opa"), *flags, cwd=tmp_path)
+    assert done.returncode == 2 and words in done.stderr, done.stderr
+
+
+def test_a_server_may_take_longer_to_compile_than_to_evaluate():
+    uploads = []
+
+    class SlowToCompile(BaseHTTPRequestHandler):
+        def do_PUT(self):
+            uploads.append(self.path)
+            if len(uploads) == 1:
+                time.sleep(TIME_LIMIT_SECONDS + 0.1)
+            self.do_POST()
+
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b'{"result": []}' if uploads else b"{}")
+
+    bundle = Bundle({"main.rego": b"package tierkeeper.main\n"}, {})
+    with HTTPServer(("127.0.0.1", 0), SlowToCompile) as server:
+        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            engine = OpaServerEngine(bundle, f"http://127.0.0.1:{server.server_port}")
+            assert engine.evaluate(b"{}") == b"[]"
+        finally:
+            server.shutdown()

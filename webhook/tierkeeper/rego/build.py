@@ -55,7 +55,7 @@ def laid_out(sources: Mapping[str, bytes]) -> Iterator[Path]:
 
 def compile_bundle(opa: str, sources: Mapping[str, bytes]) -> bytes:
     with laid_out(sources) as root:
-        annotations = json.loads(run_opa(opa, root, "inspect", "-a", "-f", "json", "."))
+        annotations = opa_json(opa, root, "inspect", "-a", "-f", "json", ".")
         output = root.with_name("bundle.tar.gz")
         run_opa(opa, root, "build", "-t", "wasm", "-e", ENTRYPOINT, "-o", str(output), "-b", ".")
         # opa reformats the sources, and not always in the same way.
@@ -69,10 +69,22 @@ def compile_bundle(opa: str, sources: Mapping[str, bytes]) -> bytes:
 
 
 def run_opa(opa: str, folder: Path, *arguments: str) -> str:
-    done = subprocess.run([opa, *arguments], cwd=folder, capture_output=True, text=True)
+    try:
+        done = subprocess.run(
+            [opa, *arguments], cwd=folder, capture_output=True, encoding="utf-8", errors="replace"
+        )
+    except OSError as error:
+        raise BundleError(f"{opa} cannot be run: {error.strerror}") from error
     if done.returncode != 0:
         raise BundleError(f"opa {arguments[0]} failed:\n{(done.stdout + done.stderr).strip()}")
     return done.stdout
+
+
+def opa_json(opa: str, folder: Path, *arguments: str) -> Any:
+    try:
+        return json.loads(run_opa(opa, folder, *arguments))
+    except ValueError as error:
+        raise BundleError(f"{opa} gave no JSON; it must be OPA 1.12 or later") from error
 
 
 def _described_rules(inspected: dict[str, Any]) -> list[Rule]:

@@ -1,17 +1,16 @@
 """Check, test and compile a folder of custom rules."""
 
-import json
 import re
 from pathlib import Path
 
-from tierkeeper.rego.build import compile_bundle, laid_out, read_sources, run_opa
+from tierkeeper.rego.build import compile_bundle, laid_out, opa_json, read_sources, run_opa
 from tierkeeper.rego.bundle import built_in_bundle, read_bundle
 from tierkeeper.rego.errors import BundleError
 
 # The entrypoint and the helper packages are built into every bundle, under this folder.
 _PROVIDED = "_tierkeeper"
-_RULE_PACKAGE = re.compile(rb"^package\s+tierkeeper\.rules\.(\w+)\s*(?:#.*)?$", re.MULTILINE)
-_REPORT = re.compile(rb"^report\s+contains\b", re.MULTILINE)
+_RULE_PACKAGE = re.compile(rb"^[ \t]*package\s+tierkeeper\.rules\.(\w+)\s*(?:#.*)?$", re.MULTILINE)
+_REPORT = re.compile(rb"^[ \t]*report\s+contains\b", re.MULTILINE)
 
 
 def build_custom_bundle(opa: str, folder: Path) -> tuple[bytes, int]:
@@ -28,7 +27,7 @@ def build_custom_bundle(opa: str, folder: Path) -> tuple[bytes, int]:
             run_opa(opa, root, "check", "--strict", "--bundle", ".")
             _check_packages(sources)
             run_opa(opa, root, "test", ".")
-            passed = len(json.loads(run_opa(opa, root, "test", "--format=json", ".")) or [])
+            passed = len(opa_json(opa, root, "test", "--format=json", ".") or [])
         packed = compile_bundle(opa, sources | provided)
     except BundleError as error:
         raise BundleError(_in_folder(str(error), folder, [*sources, *tests])) from error

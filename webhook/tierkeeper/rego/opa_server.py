@@ -15,7 +15,9 @@ from tierkeeper.rego.wasm import TIME_LIMIT_SECONDS
 
 # A call holds up every other review, so a server that has just failed is not asked again at once.
 _PAUSE_SECONDS = 0.5
-_PACKAGE = re.compile(r"^package (\w+)", re.MULTILINE)
+# The server compiles at each upload, which can take longer than any evaluation should.
+_UPLOAD_SECONDS = 5.0
+_PACKAGE = re.compile(r"^[ \t]*package\s+(\w+)", re.MULTILINE)
 
 
 class OpaServerEngine:
@@ -53,7 +55,11 @@ class OpaServerEngine:
             answer = self._query(facts)
             if "result" not in answer:
                 # The server is new to us, or has restarted empty.
-                self._upload()
+                self._client.timeout = max(self._seconds, _UPLOAD_SECONDS)
+                try:
+                    self._upload()
+                finally:
+                    self._client.timeout = self._seconds
                 answer = self._query(facts)
         # The client's errors share no base class.
         except Exception as error:
@@ -103,8 +109,9 @@ def _rerooted(bundle: Bundle, root: str, data: dict[str, Any]) -> dict[str, str]
     """References to data that the bundle does not hold are left to mean the server's own."""
     sources = {name: text.decode() for name, text in bundle.files.items() if name.endswith(".rego")}
     own = {*data, *(top for source in sources.values() for top in _PACKAGE.findall(source))}
-    reference = re.compile(rf"(?<![\w.])data\.(?=(?:{'|'.join(map(re.escape, own))})\b)")
+    keys = "|".join(map(re.escape, own))
+    reference = re.compile(rf'(?<![\w.])data(?=\.(?:{keys})\b|\[\s*["`](?:{keys})["`])')
     return {
-        name: reference.sub(f"data.{root}.", _PACKAGE.sub(rf"package {root}.\1", source, count=1))
+        name: reference.sub(f"data.{root}", _PACKAGE.sub(rf"package {root}.\1", source, count=1))
         for name, source in sources.items()
     }

@@ -1,6 +1,7 @@
 """`tierkeeper bundle build`."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -25,6 +26,8 @@ def command(
     from tierkeeper.rego.errors import BundleError
     from tierkeeper.rego.wasm import WasmEngine
 
+    if output.is_dir():
+        fail(f"{output} is a folder; give -o a file, such as {output / 'bundle.tar.gz'}")
     program = shutil.which(opa)
     if program is None:
         fail(f"{opa} was not found; building a bundle needs OPA 1.12 or later, on PATH or as --opa")
@@ -40,7 +43,8 @@ def command(
         draft.write_bytes(packed)
         draft.replace(output)
     except OSError as error:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
         fail(f"{output}: {error.strerror}")
     for rule in bundle.rules.values():
         print(printable(f"{rule.id} ({rule.default_mode}): {rule.title}"))
