@@ -384,7 +384,8 @@ webhooks:
     name: not-emptying-a-namespace
   - expression: request.operation != 'UPDATE' || object.metadata.?labels != oldObject.metadata.?labels
       || object.?spec != oldObject.?spec || object.metadata.?finalizers == oldObject.metadata.?finalizers
-      || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences || object.?globalDefault
+      || object.metadata.?annotations != oldObject.metadata.?annotations || object.metadata.?ownerReferences
+      != oldObject.metadata.?ownerReferences || object.?description != oldObject.?description || object.?globalDefault
       != oldObject.?globalDefault || object.?status != oldObject.?status
     name: more-than-finalizers
   - expression: '!(request.kind.kind == ''Namespace'') || request.operation != ''UPDATE'' || object.metadata.?labels
@@ -471,7 +472,8 @@ webhooks:
     name: not-emptying-a-namespace
   - expression: request.operation != 'UPDATE' || object.metadata.?labels != oldObject.metadata.?labels
       || object.?spec != oldObject.?spec || object.metadata.?finalizers == oldObject.metadata.?finalizers
-      || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences || object.?globalDefault
+      || object.metadata.?annotations != oldObject.metadata.?annotations || object.metadata.?ownerReferences
+      != oldObject.metadata.?ownerReferences || object.?description != oldObject.?description || object.?globalDefault
       != oldObject.?globalDefault || object.?status != oldObject.?status
     name: more-than-finalizers
   - expression: '!(request.kind.kind == ''Namespace'') || request.operation != ''UPDATE'' || object.metadata.?labels

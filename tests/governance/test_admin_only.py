@@ -36,6 +36,7 @@ def edited(obj, section, **fields):
 
 
 OWNER = [{"apiVersion": "v1", "kind": "ConfigMap", "name": "bait", "uid": "1"}]
+OWNED = edited(BUDGET, "metadata", ownerReferences=[OWNER[0] | {"blockOwnerDeletion": True}])
 STATUS = {"subResource": "status"}
 RESERVED = {
     "create a class": (GOLD, None, {}),
@@ -53,6 +54,11 @@ RESERVED = {
     "drop a line of a budget": (edited(BUDGET, "spec", hard={"cpu": "4"}), BUDGET, {}),
     "unscope a budget": (edited(BUDGET, "spec", scopeSelector=None), BUDGET, {}),
     "give a budget an owner": (edited(BUDGET, "metadata", ownerReferences=OWNER), BUDGET, {}),
+    "misname a budget's owner": (
+        edited(BUDGET, "metadata", ownerReferences=[OWNER[0] | {"name": "gone"}]),
+        OWNED,
+        {},
+    ),
     "delete a budget": (None, BUDGET, {}),
     "raise its status": (edited(BUDGET, "status", hard={"cpu": "40"}), BUDGET, STATUS),
     "clear its use": (edited(BUDGET, "status", used={"cpu": "0"}), BUDGET, STATUS),
@@ -72,6 +78,7 @@ OPEN = {
         STATUS,
     ),
     "lower a budget": (edited(BUDGET, "spec", hard={"requests.cpu": "3", "pods": "9"}), BUDGET, {}),
+    "unblock an owner's deletion": (edited(BUDGET, "metadata", ownerReferences=OWNER), OWNED, {}),
     "reapply a budget": (budget("shop", "gold", cpu="4000m", pods="9"), BUDGET, {}),
     "budget a class that needs none": (budget("shop", "silver", cpu="1"), None, {}),
     "delete an ordinary ResourceQuota": (None, BUDGET | {"spec": {"hard": {"cpu": "1"}}}, {}),

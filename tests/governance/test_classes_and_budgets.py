@@ -6,6 +6,7 @@ import pytest
 
 from dev.objects import budget, container, namespace, pod, priority_class, workload
 from tests.support.judging import check, found, pipeline, request, validate
+from tierkeeper.policy.loading import InvalidPolicy
 
 CONTROLLER = "system:serviceaccount:kube-system:replicaset-controller"
 GOLD = priority_class("gold", 1000)
@@ -216,3 +217,10 @@ def test_the_default_class_brings_its_terms_to_a_template():
     policy = dictionary(qos="Guaranteed") | {"profiles": [profile]}
     verdict = validate(workload("Deployment", pod()), policy=policy, state=[GOLD])
     assert found(verdict) == ["qos-required"]
+
+
+def test_a_deprecated_class_cannot_be_a_default():
+    policy = dictionary(deprecated={"successor": "silver", "after": "2030-01-01"})
+    profile = {"name": "all", "priority": {"allowed": ["gold"], "default": "gold"}}
+    with pytest.raises(InvalidPolicy, match='cannot be a default; use "silver"'):
+        pipeline(policy | {"profiles": [profile]})

@@ -1,7 +1,8 @@
 import pytest
 
 from dev.objects import disruption_budget, pod, workload
-from tests.support.judging import check, found, validate
+from tests.support.judging import check, found, pipeline, request, validate
+from tierkeeper.admission.governed import needs
 
 API = workload("Deployment", pod(name="api"), replicas=3)
 
@@ -53,3 +54,16 @@ def test_it_takes_modes_exceptions_and_exemptions():
     }
     assert len(validate(frozen, policy=excepted).waived) == 1
     assert validate(frozen, policy=strict | {"exemptNamespaces": ["default"]}).findings == []
+
+
+def test_a_manifest_without_replicas_keeps_the_count_of_its_autoscaler():
+    scaled, guard = workload("Deployment", pod(name="api")), disruption_budget(API, minAvailable=2)
+    assert check(guard, scaled, state=[API])[0].findings == []
+    assert found(check(guard, scaled)[0]) == ["pdb-blocks-eviction"]
+
+
+def test_workloads_are_listed_only_where_their_count_matters():
+    def listed(**spec):
+        return needs(request(disruption_budget(API, **spec)), pipeline().policy).workloads
+
+    assert (listed(minAvailable=1), listed(maxUnavailable=1)) == ("default", None)

@@ -174,3 +174,11 @@ def test_a_substitute_satisfies_the_requirement_and_suppresses_the_default():
     assert verdict.findings == []
     assert {d.path[-1] for d in verdict.defaults if d.container} == {"memory"}
     assert "requests-required" in found(verdict_on(online(container(limits=lent)), "colocation"))
+
+
+def test_pod_level_resources_forfeit_pinned_cpus():
+    pinned = online(PINNED)
+    assert verdict_on(pinned, "colocation").findings == []
+    pinned["spec"]["resources"] = PINNED["resources"]
+    (finding,) = verdict_on(pinned, "colocation").denials
+    assert finding.rule == "colocation-tier" and "remove spec.resources" in finding.message

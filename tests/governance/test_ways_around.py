@@ -187,6 +187,13 @@ def test_a_tenant_cannot_mint_or_change_a_class(tenant, admin):
     ]
 
 
+def test_a_new_finalizer_hides_no_edit_of_a_class(tenant):
+    cover = {"finalizers": ["example.com/cover"]}
+    override = {"annotations": {"tierkeeper.dev/allow-deletion": "true"}}
+    for patch in ({"metadata": cover | override}, {"metadata": cover, "description": "mine"}):
+        assert denying_rules(tenant.patch(priority_class("urgent", 0), patch)) == ["admin-only"]
+
+
 def test_a_tenant_cannot_make_raise_or_delete_a_budget(guarded, tenant, admin):
     wanted = needing("10m", "urgent", "shop", priorityClassName="urgent")
     allowance = budget("shop", "urgent", cpu="1")

@@ -323,7 +323,8 @@ hooks:
     - name: more-than-finalizers
       expression: request.operation != 'UPDATE' || object.metadata.?labels != oldObject.metadata.?labels
         || object.?spec != oldObject.?spec || object.metadata.?finalizers == oldObject.metadata.?finalizers
-        || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences || object.?globalDefault
+        || object.metadata.?annotations != oldObject.metadata.?annotations || object.metadata.?ownerReferences
+        != oldObject.metadata.?ownerReferences || object.?description != oldObject.?description || object.?globalDefault
         != oldObject.?globalDefault || object.?status != oldObject.?status
     - name: namespace-labels
       expression: '!(request.kind.kind == ''Namespace'') || request.operation != ''UPDATE'' || object.metadata.?labels
@@ -408,7 +409,8 @@ hooks:
     - name: more-than-finalizers
       expression: request.operation != 'UPDATE' || object.metadata.?labels != oldObject.metadata.?labels
         || object.?spec != oldObject.?spec || object.metadata.?finalizers == oldObject.metadata.?finalizers
-        || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences || object.?globalDefault
+        || object.metadata.?annotations != oldObject.metadata.?annotations || object.metadata.?ownerReferences
+        != oldObject.metadata.?ownerReferences || object.?description != oldObject.?description || object.?globalDefault
         != oldObject.?globalDefault || object.?status != oldObject.?status
     - name: namespace-labels
       expression: '!(request.kind.kind == ''Namespace'') || request.operation != ''UPDATE'' || object.metadata.?labels

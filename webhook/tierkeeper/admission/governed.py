@@ -57,7 +57,9 @@ def needs(request: Request, policy: Policy) -> Needs:
         if wanted and not governed_facts.deletion_is_allowed(old):
             return Needs(workloads=EVERYWHERE)
     elif resource is api.DISRUPTION_BUDGETS and new:
-        return Needs(workloads=request.namespace)
+        # Only `minAvailable` is compared with a count of replicas.
+        if any("minAvailable" in mapping(obj or {}, "spec") for obj in (new, old)):
+            return Needs(workloads=request.namespace)
     elif resource is api.RESOURCE_QUOTAS and new and not request.sub_resource:
         budget = read_budget(new, request.namespace)
         entries = [

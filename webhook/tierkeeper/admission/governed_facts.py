@@ -8,7 +8,7 @@ from tierkeeper.kube.disruption import WorkloadSummary, read_selector, read_thre
 from tierkeeper.kube.pod import read_amounts
 from tierkeeper.kube.priority import read_priority_class
 from tierkeeper.kube.quantity import amount
-from tierkeeper.kube.shapes import Json, mapping, text
+from tierkeeper.kube.shapes import Json, mapping, mappings, text
 from tierkeeper.policy.contract import Policy
 from tierkeeper.state.cluster_state import ClusterState, read_namespace
 
@@ -135,8 +135,15 @@ def _ceilings(obj: Json, parsed: Budget | None) -> Json:
 
 def gains_owner(new: Json, old: Json) -> bool:
     """An owner is a way to have the garbage collector delete an object."""
-    owners = [mapping(obj, "metadata").get("ownerReferences") or [] for obj in (new, old)]
-    return not isinstance(owners[0], list) or any(owner not in owners[1] for owner in owners[0])
+    return not _owners(new) <= _owners(old)
+
+
+def _owners(obj: Json) -> set[tuple[str, ...]]:
+    """Without `blockOwnerDeletion`, which the collector itself clears to break a cycle."""
+    return {
+        tuple(text(owner, key) for key in ("apiVersion", "kind", "name", "uid"))
+        for owner in mappings(mapping(obj, "metadata"), "ownerReferences")
+    }
 
 
 def namespace_change(new: Json, old: Json | None, policy: Policy, own_namespace: str) -> Json:

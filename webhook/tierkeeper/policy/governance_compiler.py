@@ -32,7 +32,14 @@ def _check_references(spec: schema.Spec) -> None:
             path = ("spec", "classes", index, "deprecated", "successor")
             raise Contradiction(path, "the successor must be another ordinary class")
     tiers = [tier.name for tier in spec.colocation.tiers] if spec.colocation else []
+    successors = {e.name: e.deprecated.successor for e in spec.classes or () if e.deprecated}
     for index, profile in enumerate(spec.profiles):
+        # On the date, every new pod that names no class would be given one that is refused.
+        if profile.priority and (default := profile.priority.default or "") in successors:
+            raise Contradiction(
+                ("spec", "profiles", index, "priority", "default"),
+                f'"{default}" is deprecated, and cannot be a default; use "{successors[default]}"',
+            )
         for position, name in enumerate(profile.tiers.allowed if profile.tiers else ()):
             if name not in tiers:
                 cause = unknown("tier", name, tiers) if tiers else "spec.colocation has no tiers"

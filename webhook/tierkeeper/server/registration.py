@@ -33,6 +33,7 @@ def _any(*alternatives: str) -> str:
 
 
 _LABELS_CHANGED = _changed("metadata.?labels")
+_ANNOTATIONS_CHANGED = _changed("metadata.?annotations")
 _OWNERS_CHANGED = _changed("metadata.?ownerReferences")
 _SPEC_CHANGED = _changed("?spec")
 _NOT_AN_UPDATE = "request.operation != 'UPDATE'"
@@ -46,7 +47,10 @@ _NOT_EMPTYING_A_NAMESPACE = f"request.operation != 'DELETE' || !({_user_in(NAMES
 _GOVERNED_CHANGE = {
     "not-emptying-a-namespace": _NOT_EMPTYING_A_NAMESPACE,
     "more-than-finalizers": _any(
-        _MORE_THAN_FINALIZERS, _OWNERS_CHANGED, _changed("?globalDefault"), _changed("?status")
+        _MORE_THAN_FINALIZERS,
+        _ANNOTATIONS_CHANGED,
+        _OWNERS_CHANGED,
+        *map(_changed, ("?description", "?globalDefault", "?status")),
     ),
     "namespace-labels": _any(f"!({_is_kind('Namespace')})", _NOT_AN_UPDATE, _LABELS_CHANGED),
     "priority-budget": _any(

@@ -14,6 +14,10 @@ class WorkloadIndex:
         kind = KNOWN_WORKLOADS.get((api_group(obj), text(obj, "kind")))
         namespace = text(mapping(obj, "metadata"), "namespace") or default_namespace
         if kind and (summary := summarize_workload(kind, obj, namespace)):
+            stored = self._by_namespace.get(namespace, {}).get((summary.kind, summary.name))
+            # A manifest that leaves the count to an autoscaler does not change it.
+            if stored and mapping(obj, "spec").get("replicas") is None:
+                summary = summary._replace(replicas=stored.replicas)
             self.add(summary)
 
     def add(self, summary: WorkloadSummary) -> None:

@@ -36,6 +36,16 @@ report contains pod.finding(container, "requests", "cpu", {"about": _claim, "mes
 	message := $"{problem}; request 1, 2 or more"
 }
 
+report contains {
+	"path": ["spec", "resources"],
+	"about": $"pod-level resources of {_claim}",
+	"message": $"{_claim} needs pinned CPUs, which a pod with pod-level resources never gets; remove spec.resources",
+} if {
+	input.pod.tier.terms.wholeCpus
+	some side in ["requests", "limits"]
+	count(input.pod.podLevel[side]) > 0
+}
+
 report contains _out_of_range(least, "at least") if {
 	least := input.pod.tier.terms.minPriority
 	input.pod.tier.priority < least
