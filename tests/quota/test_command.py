@@ -71,6 +71,7 @@ def test_pools_and_odd_text_on_an_ascii_terminal(tmp_path):
             'did you mean "ElasticQuota"',
         ),
         ([], [vke_quota("a", {}) | {"apiVersion": "scheduling.vke.com/v1"}], "unknown apiVersion"),
+        ([], [vke_quota("a", {}) | {"apiVersion": VKE.replace("beta", "bta")}], "did you mean"),
     ],
 )
 def test_unusable_input(tmp_path, arguments, wanted, message):

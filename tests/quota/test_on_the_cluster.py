@@ -19,7 +19,7 @@ from dev.objects import (
     vke_quota,
 )
 from dev.processes import wait_for
-from dev.webhook import admitting
+from dev.webhook import admitting, tierkeeper
 from tests.support.judging import denying_rules, warnings_of
 from tests.support.quotas import (
     GPU,
@@ -27,9 +27,11 @@ from tests.support.quotas import (
     clear_quotas,
     cpu,
     example,
+    reservations,
     set_min,
     stored,
     wait_until_admitted,
+    written,
 )
 
 CRDS = [quota_crd(api_version) for api_version in (VKE, KOORDINATOR, PLUGINS)]
@@ -62,6 +64,40 @@ def test_it_runs_with_no_crd_and_notices_one_that_appears(cluster, webhook):
     assert denying_rules(cluster.api.create(plugins_quota("blue", cpu(6)))) == ["quota-cluster-min"]
     giant = pod(container("app", {"cpu": "7", "memory": "1Gi"}), namespace="red")
     wait_for(lambda: "[quota-pod-max]" in str(warnings_of(cluster.api.create(giant, True))))
+
+
+def test_a_typed_crd_that_serves_only_another_version_is_counted(cluster, webhook, tmp_path):
+    other = VKE.replace("v1beta1", "v2")
+    crd = quota_crd(other)
+    amounts = {"type": "object", "additionalProperties": {"x-kubernetes-int-or-string": True}}
+    names = {"type": "array", "items": {"type": "string"}}
+    spec = {"type": "object", "properties": {"min": amounts, "max": amounts, "namespaces": names}}
+    schema = {"type": "object", "properties": {"spec": spec}}
+    crd["spec"]["versions"][0]["schema"] = {"openAPIV3Schema": schema}
+
+    def quota(name, cores):
+        return vke_quota(name, {"cpu": cores}, {"cpu": cores}) | {"apiVersion": other}
+
+    def remove_crd():
+        cluster.api.delete(crd)
+        wait_for(lambda: cluster.api.get(crd) is None, "the CRD to go")
+
+    cluster.install_crds(quota_crd(PLUGINS))
+    clear_quotas(cluster, [PLUGINS])
+    remove_crd()
+    cluster.install_crds(crd)
+    try:
+        cluster.api.add(quota("red", 6))
+        wait_for(lambda: not reservations(cluster), "the write to be seen stored", 25)
+        assert "other quotas hold 6" in cluster.api.create(quota("blue", 6)).text
+        checked(cluster.api.patch(quota("red", 6), {"spec": {"max": cpu(7)}}))
+        giant = pod(container("app", {"cpu": "8", "memory": "1Gi"}), namespace="red")
+        wait_for(lambda: "at most 7" in str(warnings_of(cluster.api.create(giant, True))))
+        wanted = written(tmp_path / "wanted.yaml", [quota("blue", 6)])
+        plan = tierkeeper("quota", wanted, "--kubeconfig", cluster.kubeconfig)
+        assert plan.returncode == 1 and "other quotas hold 6" in plan.stdout
+    finally:
+        remove_crd()
 
 
 def test_all_dialects_draw_on_one_capacity(api):

@@ -5,17 +5,17 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 
 import yaml
 
 from dev.kube_api import checked
 from dev.objects import KOORDINATOR, PLUGINS, VKE, container, pod
 from dev.processes import wait_for
+from dev.tools import ROOT
 from tierkeeper.cluster.reservations import LEDGER_NAME
 
 GPU = "nvidia.com/gpu"
-EXAMPLE = Path(__file__).parent.parent / "data" / "quota-example.yaml"
+EXAMPLE = ROOT / "examples" / "quota-cluster.yaml"
 QUOTA_LABEL = "quota.scheduling.koordinator.sh/name"
 LEDGER = {
     "apiVersion": "v1",

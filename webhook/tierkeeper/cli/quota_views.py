@@ -30,6 +30,7 @@ from tierkeeper.report.quota_text import ASCII, overview_lines
 from tierkeeper.state.cluster_state import ClusterState
 
 _OBJECT_NAME = re.compile(r"[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?")
+_VERSION = re.compile(r"v[0-9]+(?:(?:alpha|beta)[0-9]+)?")
 
 
 def show(sources: Sources, lost_nodes: Sequence[str], output: str) -> None:
@@ -111,7 +112,7 @@ def _unaddressable(document: Document, key: QuotaKey) -> InputError | None:
     api_versions = [f"{group}/{version}" for group, version in quota_groups().items()]
     if kind != KIND:
         return document.error(unknown("kind", kind, [KIND]), ("kind",))
-    if api_version not in api_versions:
+    if key.group not in quota_groups() or not _VERSION.fullmatch(api_version.partition("/")[2]):
         return document.error(unknown("apiVersion", api_version, api_versions), ("apiVersion",))
     if not is_namespace_name(key.namespace):
         return document.error(

@@ -13,7 +13,7 @@ from tierkeeper.cluster.credentials import Credentials
 from tierkeeper.cluster.deep_json import decode
 from tierkeeper.cluster.errors import ClusterError
 from tierkeeper.kube.api_resource import ApiResource
-from tierkeeper.kube.shapes import Json, mappings
+from tierkeeper.kube.shapes import Json, mappings, text
 
 PAGE_SIZE = 250
 _REQUEST_SECONDS = 60.0
@@ -40,6 +40,7 @@ _OBJECTS = msgspec.json.Decoder(Json)
 class Page(NamedTuple):
     items: list[msgspec.Raw]  # they lack `kind` and `apiVersion` for built-in kinds
     resource_version: str
+    api: ApiResource  # in the version that answered
 
 
 class Client:
@@ -94,7 +95,27 @@ class Client:
         page_size: int = PAGE_SIZE,
     ) -> AsyncIterator[Page]:
         """A consistent list. There are no pages at all if the kind's CRD is not installed."""
-        query = {**(params or {}), "limit": page_size}
+        async for candidate in self._versions(api):
+            is_served = False
+            query = {**(params or {}), "limit": page_size}
+            async for page in self._pages(candidate, namespace, query):
+                is_served = True
+                yield page
+            if is_served:
+                return
+
+    async def _versions(self, api: ApiResource) -> AsyncIterator[ApiResource]:
+        """Discovery is asked only once the usual version has failed."""
+        yield api
+        if api.any_version:
+            group = await self.find(f"/apis/{api.group}") or {}
+            for entry in mappings(group, "versions"):
+                if (version := text(entry, "version")) != api.version:
+                    yield api._replace(version=version)
+
+    async def _pages(
+        self, api: ApiResource, namespace: str, query: dict[str, str | int]
+    ) -> AsyncIterator[Page]:
         timeout = aiohttp.ClientTimeout(total=_REQUEST_SECONDS)
         while True:
             try:
@@ -107,7 +128,7 @@ class Client:
                 ):
                     return
                 raise
-            yield Page(page.items or [], page.metadata.version)
+            yield Page(page.items or [], page.metadata.version, api)
             if not page.metadata.next_page:
                 return
             query["continue"] = page.metadata.next_page
@@ -119,7 +140,7 @@ class Client:
         async for page in self.pages(api, namespace, params):
             for item in page.items:
                 obj = decode(_OBJECTS, item)
-                yield obj | {"apiVersion": api.api_version, "kind": api.kind}
+                yield obj | {"apiVersion": page.api.api_version, "kind": api.kind}
 
     @asynccontextmanager
     async def stream(

@@ -10,10 +10,10 @@ import msgspec
 
 from tierkeeper.cluster.client import Client
 from tierkeeper.cluster.errors import ClusterError
-from tierkeeper.kube.api_resource import CONFIG_MAPS, ApiResource
+from tierkeeper.kube.api_resource import CONFIG_MAPS
 from tierkeeper.kube.shapes import Json, mapping, text
-from tierkeeper.quota.dialects import quota_groups
-from tierkeeper.quota.model import KIND, RESOURCE, QuotaKey
+from tierkeeper.quota.dialects import quota_api, quota_groups
+from tierkeeper.quota.model import QuotaKey
 from tierkeeper.quota.record import QuotaRecord
 
 LEDGER_NAME = "tierkeeper-reservations"
@@ -84,9 +84,8 @@ class Ledger:
         """The stored quotas that these are about, each by a list, which needs no right to `get`."""
         found = {}
         for key in {entry.key for entry in reservations if entry.group in quota_groups()}:
-            api = ApiResource(key.group, quota_groups()[key.group], RESOURCE, KIND, optional=True)
             by_name = {"fieldSelector": f"metadata.name={key.name}"}
-            async for obj in self._client.objects(api, key.namespace, by_name):
+            async for obj in self._client.objects(quota_api(key.group), key.namespace, by_name):
                 found[key] = QuotaRecord(obj)
         return found
 

@@ -45,6 +45,7 @@ class Watch:
         self._params = params or {}
         self._namespace = namespace
         self._decoder = decoder_for(table.api)
+        self._served = table.api
         self._version = ""
         self._lost_at: float | None = time.monotonic()
         self._heard_at = time.monotonic()
@@ -82,7 +83,7 @@ class Watch:
         table, version = self.table, ""
         gone = set(table.records)
         async for page in self._client.pages(table.api, self._namespace, self._params):
-            version = page.resource_version
+            version, self._served = page.resource_version, page.api
             for item in page.items:
                 gone.discard(table.put(self._decode(item)))
                 await self._give_way()
@@ -101,7 +102,7 @@ class Watch:
             "resourceVersion": self._version,
             "timeoutSeconds": random.randint(300, 600),
         }
-        async with self._client.stream(self.table.api.path(self._namespace), query) as lines:
+        async with self._client.stream(self._served.path(self._namespace), query) as lines:
             self._recovered()
             async for line in lines:
                 self._heard_at = time.monotonic()

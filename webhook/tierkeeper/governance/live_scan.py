@@ -10,7 +10,7 @@ import msgspec
 from tierkeeper.admission.pipeline import Pipeline
 from tierkeeper.admission.verdict import NotChecked
 from tierkeeper.cluster import deep_json
-from tierkeeper.cluster.client import Client, Params
+from tierkeeper.cluster.client import Client, Page, Params
 from tierkeeper.cluster.errors import ClusterError
 from tierkeeper.cluster.evidence import served_workloads
 from tierkeeper.cluster.live_state import LiveState
@@ -68,10 +68,10 @@ async def _feed(
     progress: Progress,
     params: Params | None = None,
 ) -> None:
-    def add_all(items: list[msgspec.Raw]) -> None:
-        for item in items:
+    def add_all(page: Page) -> None:
+        for item in page.items:
             obj = deep_json.decode(_OBJECTS, item)
-            obj["apiVersion"], obj["kind"] = api.api_version, api.kind
+            obj["apiVersion"], obj["kind"] = page.api.api_version, api.kind
             add(obj, text(mapping(obj, "metadata"), "namespace"))
 
     count, judging = 0, None
@@ -79,7 +79,7 @@ async def _feed(
         async for page in client.pages(api, params=params):
             if judging:
                 await asyncio.wrap_future(judging)
-            judging = _JUDGING.submit(add_all, page.items)
+            judging = _JUDGING.submit(add_all, page)
             count += len(page.items)
             progress(api, count)
     except ClusterError as error:

@@ -11,6 +11,7 @@ class ApiResource(NamedTuple):
     kind: str
     namespaced: bool = True
     optional: bool = False  # it comes from a CRD, which may not be installed
+    any_version: bool = False  # where the CRD lacks `version`, another will do
 
     @property
     def api_version(self) -> str:

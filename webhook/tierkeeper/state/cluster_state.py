@@ -16,8 +16,8 @@ from tierkeeper.kube.priority import (
 from tierkeeper.kube.selector import NAMESPACE_NAME_LABEL, Labels
 from tierkeeper.kube.shapes import Json, api_group, mapping, text
 from tierkeeper.quota.capacity import Capacity, measure_capacity
-from tierkeeper.quota.dialects import quota_groups
-from tierkeeper.quota.model import KIND, RESOURCE, QuotaKey
+from tierkeeper.quota.dialects import quota_api, quota_groups
+from tierkeeper.quota.model import QuotaKey
 from tierkeeper.quota.record import QuotaRecord, dialects_in_use
 from tierkeeper.quota.settings import Pool, QuotaSettings
 from tierkeeper.quota.tree import QuotaTree
@@ -59,12 +59,8 @@ class ClusterState:
         self.nodes = Table(api.NODES, lambda obj, _: read_node(obj))
         self.pods = Table(api.PODS, read_pod_use, self._pod_changed)
         self.quotas = {
-            group: Table(
-                api.ApiResource(group, version, RESOURCE, KIND, optional=True),
-                QuotaRecord,
-                self._quota_changed,
-            )
-            for group, version in quota_groups().items()
+            group: Table(quota_api(group), QuotaRecord, self._quota_changed)
+            for group in quota_groups()
         }
         self.tables_for_pods: list[Table[Any]] = [
             self.namespaces,

@@ -5,8 +5,9 @@ import pkgutil
 from collections.abc import Iterable, Mapping
 from functools import cache
 
+from tierkeeper.kube.api_resource import ApiResource
 from tierkeeper.kube.shapes import Json
-from tierkeeper.quota.model import KIND, Dialect
+from tierkeeper.quota.model import KIND, RESOURCE, Dialect
 
 
 @cache
@@ -17,8 +18,13 @@ def all_dialects() -> tuple[Dialect, ...]:
 
 @cache
 def quota_groups() -> Mapping[str, str]:
-    """The version of every API group that holds ElasticQuotas."""
+    """The usual version of every API group that holds ElasticQuotas."""
     return {group: version for entry in all_dialects() for group, version in entry.versions.items()}
+
+
+def quota_api(group: str) -> ApiResource:
+    version = quota_groups()[group]
+    return ApiResource(group, version, RESOURCE, KIND, optional=True, any_version=True)
 
 
 @cache
