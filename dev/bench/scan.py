@@ -14,7 +14,7 @@ from aiohttp import web
 
 from dev import objects as o
 from dev.bench.measuring import cost_of, print_table
-from dev.bench.stand_in import PODS_A_NAMESPACE, PODS_A_WORKLOAD, StandIn, _Cluster
+from dev.bench.stand_in import PODS_A_NAMESPACE, PODS_A_WORKLOAD, StandIn, Cluster
 from dev.processes import Process
 from dev.scan_sample import budget, owned
 from dev.webhook import TIERKEEPER, policy_object
@@ -54,7 +54,7 @@ def _cpu_of_ended_children() -> float:
 
 
 def _serve(port: int, pods: int) -> None:
-    cluster = _Cluster(max(pods // 50, 1), pods)
+    cluster = Cluster(max(pods // 50, 1), pods)
 
     def deployment(n: int) -> dict:
         pod = json.loads(cluster.pod(n * PODS_A_WORKLOAD))

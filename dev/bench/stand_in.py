@@ -72,7 +72,7 @@ def _node_template() -> bytes:
     return json.dumps(made, separators=(",", ":")).encode()
 
 
-class _Cluster:
+class Cluster:
     def __init__(self, nodes: int, pods: int) -> None:
         self.nodes, self.pods = nodes, pods
         self.version = 1
@@ -178,7 +178,7 @@ def standing_in(folder: Path, nodes: int, pods: int) -> Iterator[StandIn]:
 
 if __name__ == "__main__":
     port, nodes, pods = map(int, sys.argv[1:])
-    served, app = _Cluster(nodes, pods), web.Application()
+    served, app = Cluster(nodes, pods), web.Application()
     app.router.add_get("/control", served.control)
     app.router.add_get("/api/v1/{resource}", served.collection)
     app.router.add_get("/apis/{group}/{version}/{resource}", served.collection)
