@@ -1,4 +1,4 @@
-"""`scan` of 50,000 large pods.
+"""`scan` of 50,000 large pods, live and from a dump.
 
 The cluster is the stand-in, with a Deployment and a ReplicaSet for every five pods, and a
 PodDisruptionBudget in each namespace. No pod's class is allowed, so each workload is reported.
@@ -10,11 +10,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+import msgspec
 from aiohttp import web
 
 from dev import objects as o
 from dev.bench.measuring import cost_of, print_table
-from dev.bench.stand_in import PODS_A_NAMESPACE, PODS_A_WORKLOAD, StandIn, Cluster
+from dev.bench.stand_in import PODS_A_NAMESPACE, PODS_A_WORKLOAD, Cluster, StandIn
 from dev.processes import Process
 from dev.scan_sample import budget, owned
 from dev.webhook import TIERKEEPER, policy_object
@@ -26,26 +27,50 @@ _POLICY = {"profiles": [{"name": "all", "priority": {"allowed": ["batch"], "defa
 def run(pods: int = PODS) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        stand_in, policy, report = StandIn(folder), folder / "policy.json", folder / "report.json"
-        policy.write_text(json.dumps(policy_object(_POLICY)))
+        (folder / "policy.json").write_text(json.dumps(policy_object(_POLICY)))
+        stand_in, cluster = StandIn(folder), _cluster(pods)
         server = Process([sys.executable, "-m", __spec__.name, stand_in.port, pods], folder / "log")
         try:
             server.wait_until(stand_in.control, "the stand-in")
-            size = stand_in.control()["podBytes"]
-            flags = ["--kubeconfig", stand_in.kubeconfig, "--policy", policy, "-o", "json"]
-            before = _cpu_of_ended_children()
-            with report.open("w") as output:
-                cost = cost_of([*TIERKEEPER, "scan", *flags], statuses=(1,), stdout=output)
-            cpu = _cpu_of_ended_children() - before
+            live = _figures(folder, pods, "--kubeconfig", stand_in.kubeconfig)
         finally:
             server.kill()
-        summary = json.loads(report.read_text())["summary"]
+        dump = folder / "dump.json"
+        _write_dump(cluster, dump)
+        rows = [
+            [f"live, {len(cluster.pod(0)) / 1000:.1f} kB a pod", *live],
+            [
+                f"--state, {dump.stat().st_size / 1e6:,.0f} MB of JSON",
+                *_figures(folder, pods, "--state", dump),
+            ],
+        ]
+    print_table(["Source", "Pods", "Workloads denied", "Seconds", "CPU seconds", "Peak MB"], rows)
+
+
+def _figures(folder: Path, pods: int, *source: object) -> list[str]:
+    command = [*TIERKEEPER, "scan", *source, "--policy", folder / "policy.json", "-o", "json"]
+    report, before = folder / "report.json", _cpu_of_ended_children()
+    with report.open("w") as output:
+        cost = cost_of(command, statuses=(1,), stdout=output)
+    cpu = _cpu_of_ended_children() - before
+    summary = json.loads(report.read_text())["summary"]
     assert summary["pods"] == pods, summary
-    figures = [f"{pods:,}", f"{size / 1000:.1f}", f"{summary['denied']:,}"]
-    print_table(
-        ["Pods", "kB each", "Workloads denied", "Seconds", "CPU seconds", "Peak MB"],
-        [[*figures, f"{cost.seconds:.1f}", f"{cpu:.1f}", f"{cost.megabytes:.0f}"]],
-    )
+    counts = f"{pods:,}", f"{summary['denied']:,}"
+    return [*counts, f"{cost.seconds:.1f}", f"{cpu:.1f}", f"{cost.megabytes:.0f}"]
+
+
+def _write_dump(cluster: Cluster, path: Path) -> None:
+    """As `kubectl get -o json` prints it: one indented List, without managedFields."""
+    with path.open("wb") as dump:
+        before = b'{\n    "apiVersion": "v1",\n    "items": [\n        '
+        for count, make in cluster.kinds.values():
+            for n in range(count):
+                obj = msgspec.json.decode(make(n))
+                obj["metadata"].pop("managedFields", None)
+                text = msgspec.json.format(msgspec.json.encode(obj), indent=4)
+                dump.write(before + text.replace(b"\n", b"\n        "))
+                before = b",\n        "
+        dump.write(b'\n    ],\n    "kind": "List"\n}\n')
 
 
 def _cpu_of_ended_children() -> float:
@@ -53,7 +78,7 @@ def _cpu_of_ended_children() -> float:
     return times.children_user + times.children_system
 
 
-def _serve(port: int, pods: int) -> None:
+def _cluster(pods: int) -> Cluster:
     cluster = Cluster(max(pods // 50, 1), pods)
 
     def deployment(n: int) -> dict:
@@ -71,6 +96,11 @@ def _serve(port: int, pods: int) -> None:
         ("poddisruptionbudgets", PODS_A_NAMESPACE, _covering_budget),
     ):
         cluster.kinds[resource] = pods // every, lambda n, make=make: json.dumps(make(n)).encode()
+    return cluster
+
+
+def _serve(port: int, pods: int) -> None:
+    cluster = _cluster(pods)
 
     async def groups(_: web.Request) -> web.Response:
         served = [{"name": name, "versions": [{"version": "v1"}]} for name in ("apps", "batch")]

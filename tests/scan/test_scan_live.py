@@ -1,12 +1,15 @@
 import json
+import os
+import pty
+import subprocess
 
 import pytest
 
 from dev import objects as o
 from dev.kube_api import checked
-from dev.processes import wait_for
+from dev.processes import isolated_environment, wait_for
 from dev.scan_sample import app, budget
-from dev.webhook import tierkeeper
+from dev.webhook import TIERKEEPER, tierkeeper
 from tests.support.scanning import denials
 
 SYSTEM = "system-node-critical"
@@ -87,6 +90,33 @@ def test_nothing_is_denied_under_a_learned_policy(busy, tmp_path):
     status, data = scan(busy, "--policy", tmp_path / "policy.yaml")
     assert (status, denials(data)) == (0, {})
     assert {entry["status"] for entry in data["allowances"]} == {"active"}
+
+
+def test_a_pod_nested_deeper_than_python_can_follow_is_still_judged(busy):
+    pod = o.pod(o.container(), name="deep", namespace="mixed")
+    entry = {"manager": "deep", "operation": "Update", "apiVersion": "v1", "fieldsType": "FieldsV1"}
+    pod["metadata"]["managedFields"] = [entry | {"fieldsV1": "NESTED"}]
+    body = json.dumps(pod).replace('"NESTED"', '{"f:a":' * 3000 + "{}" + "}" * 3000)
+    path, headers = "/api/v1/namespaces/mixed/pods", {"content-type": "application/json"}
+    stored = busy.api.http.post(path, content=body, headers=headers)
+    try:
+        assert stored.text.count("f:a") >= 3000
+        assert "Pod mixed/deep" in denials(scan(busy, "-n", "mixed")[1])
+    finally:
+        busy.api.http.delete(f"{path}/deep")
+
+
+def test_a_terminal_shows_progress_and_is_left_clean(busy):
+    screen, terminal = pty.openpty()
+    command = [*TIERKEEPER, "scan", "--kubeconfig", str(busy.kubeconfig), "-o", "json"]
+    done = subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=terminal, env=isolated_environment(), timeout=300
+    )
+    os.close(terminal)
+    with os.fdopen(screen, "rb", buffering=0) as stream:
+        shown = stream.read(65536).decode()
+    assert json.loads(done.stdout)["summary"]["pods"] == 273
+    assert shown.endswith("\r\x1b[Kscanning: 273 pods\r\x1b[K")
 
 
 def test_a_user_who_may_not_list_gets_an_error_and_no_report(busy):

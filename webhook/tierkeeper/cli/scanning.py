@@ -4,8 +4,8 @@ import sys
 import time
 
 from tierkeeper.admission.pipeline import Pipeline
+from tierkeeper.cli.dumps import DumpSources
 from tierkeeper.cli.exits import fail
-from tierkeeper.cli.sources import Sources
 from tierkeeper.governance.scan import Scan
 from tierkeeper.governance.scanner import scan_documents
 from tierkeeper.kube.api_resource import ApiResource
@@ -16,14 +16,17 @@ from tierkeeper.state.cluster_state import ClusterState
 _LOG_SECONDS = 10.0
 
 
-def run_scan(sources: Sources, policy: Policy) -> Scan:
+def run_scan(sources: DumpSources, policy: Policy) -> Scan:
     """Of the live cluster, or of the state files."""
     state = ClusterState() if sources.live else sources.new_state()
     pipeline = Pipeline(policy, sources.rulebook, state, sources.own_namespace)
     if not sources.live:
-        if not sources.state_documents:
+        others, pods = sources.dump
+        if not others and not pods:
             fail("the state holds no Kubernetes objects")
-        return scan_documents(pipeline, sources.state_documents, sources.default_namespace)
+        # The scanner adds the pods to the state itself.
+        state.pods.known, state.budgets.known = bool(pods), True
+        return scan_documents(pipeline, [*others, *pods], sources.default_namespace)
     # aiohttp is slow to import, and files need none of it.
     from tierkeeper.cluster.snapshot import with_client
     from tierkeeper.governance.live_scan import scan_cluster

@@ -200,25 +200,27 @@ def scan_documents(
     namespace: str,
     unborn: Iterable[Document] = (),
 ) -> Scan:
-    """The pipeline's state must hold the documents. `unborn` are those that are only manifests."""
+    """The pipeline's state must hold the documents, but for pods. `unborn` are only manifests."""
     scanner, manifests = Scanner(pipeline), set(unborn)
-    objects: dict[object, tuple[Ref, Json]] = {}
+    objects: dict[object, tuple[Key, Document]] = {}
     for position, document in enumerate(documents):
-        known_as = identity(document.value, namespace)
-        ref = ref_of(document.value, known_as.namespace)
+        # No value is kept, since a large dump's documents are read from disk on demand.
+        obj = document.value
+        known_as = identity(obj, namespace)
+        key = ref_of(obj, known_as.namespace).key
         # Dumps may overlap, and the last copy of an object wins.
-        objects[known_as if known_as.name else position] = ref, document.value
-        scanner.documents[ref.key] = document
+        objects[key if known_as.name else position] = key, document
+        scanner.documents[key] = document
         if document in manifests:
-            scanner.unborn.add(ref.key)
+            scanner.unborn.add(key)
     for kinds, add in (
         (pipeline.policy.workloads, scanner.add_workload),
         ({(api.group, api.kind) for api in OTHER_KINDS}, scanner.add_other),
         ({("", "Pod")}, scanner.add_pod),
     ):
-        for ref, obj in objects.values():
-            if (ref.group, ref.kind) in kinds:
-                add(obj, ref.namespace)
+        for key, document in objects.values():
+            if (key.group, key.kind) in kinds:
+                add(document.value, key.namespace)
     return scanner.finish()
 
 

@@ -33,14 +33,14 @@ def command(
     own_namespace: options.OwnNamespace = options.OWN_NAMESPACE,
 ) -> None:
     """Judge what already runs, and show what only the whole cluster can."""
+    from tierkeeper.cli.dumps import DumpSources
     from tierkeeper.cli.scanning import run_scan
-    from tierkeeper.cli.sources import Sources
     from tierkeeper.report.colour import wants_colour
     from tierkeeper.report.scan_report import scan_report
 
     if state and (kubeconfig or context):
         fail("--state contacts no cluster, so it cannot go with --kubeconfig or --context")
-    sources = Sources(
+    sources = DumpSources(
         policy_file=policy,
         state_paths=state,
         live=not state,

@@ -39,8 +39,8 @@ def command(
     """Print a policy under which everything that runs now passes."""
     from tierkeeper.admission.pipeline import Pipeline
     from tierkeeper.cli import inputs
+    from tierkeeper.cli.dumps import DumpSources
     from tierkeeper.cli.scanning import run_scan
-    from tierkeeper.cli.sources import Sources
     from tierkeeper.governance.learning import Unlearnable, learn
     from tierkeeper.governance.scanner import scan_documents
     from tierkeeper.policy.contract import no_policy
@@ -49,7 +49,7 @@ def command(
     today = datetime.now(UTC).date()
     if expires and expires.date() <= today:
         fail(f"--expires must be after today, {today}")
-    sources = Sources(
+    sources = DumpSources(
         state_paths=state,
         live=not paths and not state,
         kubeconfig=kubeconfig,
@@ -65,9 +65,11 @@ def command(
         if not manifests:
             fail("the input holds no Kubernetes objects")
         known = sources.new_state()
+        known.pods.known = bool(sources.dump.pods)
+        known.budgets.known |= known.pods.known
         known.load((document.value for document in manifests), sources.default_namespace)
         pipeline = Pipeline(policy, sources.rulebook, known, own_namespace)
-        documents = [*sources.state_documents, *manifests]
+        documents = [*sources.dump.others, *sources.dump.pods, *manifests]
         scan = scan_documents(pipeline, documents, sources.default_namespace, manifests)
     else:
         scan = run_scan(sources, policy)

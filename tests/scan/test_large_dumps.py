@@ -1,0 +1,122 @@
+"""A streamed dump gives what the same file gives when it is read whole."""
+
+import json
+import random
+import tracemalloc
+
+import pytest
+import yaml
+
+from dev import objects as o
+from dev.scan_sample import deployed, sample_policy, sample_state
+from dev.webhook import policy_object, tierkeeper
+from tierkeeper.cli import dumps
+from tierkeeper.cli.inputs import read_state_files
+from tierkeeper.files import pieces, streaming
+from tierkeeper.files.errors import InputError
+
+TRICKY = o.pod(o.container(args=['"}], é😀 \\', "a\n\n- b\n---\n# c\n"]), name="tricky")
+OBJECTS = json.loads(json.dumps([TRICKY, o.namespace("shop"), *deployed(o.pod(name="web"), 2)]))
+LIST = {"apiVersion": "v1", "items": OBJECTS, "kind": "List"}
+UNTYPED = [{"metadata": TRICKY["metadata"], "spec": TRICKY["spec"]}]
+TYPED_LIST = {"kind": "PodList", "apiVersion": "v1", "items": UNTYPED}
+INDENTED = "".join(f"  {line}" for line in yaml.dump(OBJECTS).splitlines(keepends=True))
+FORMS = {
+    "json": json.dumps(LIST, indent=4, ensure_ascii=False),
+    "minified": json.dumps(LIST),
+    "json lines": "\n".join(map(json.dumps, OBJECTS)),
+    "two json lists": json.dumps(LIST, indent=1) + json.dumps(TYPED_LIST),
+    "yaml": yaml.dump(LIST, allow_unicode=True),
+    "indented yaml": f"# saved\nkind: List\nitems:  # all\n{INDENTED}\n# end\napiVersion: v1",
+    "documents": yaml.dump_all([*OBJECTS, LIST], explicit_start=True),
+    "typed yaml": yaml.dump(TYPED_LIST, sort_keys=False),
+}
+
+
+@pytest.fixture
+def streamed(monkeypatch):
+    """Everything is streamed, with no second try."""
+    monkeypatch.setattr(dumps, "STREAMED_ABOVE", 40)
+    monkeypatch.setattr(dumps, "RETRIED_UP_TO", 0)
+    monkeypatch.setattr(pieces, "LOOKAHEAD", 64)
+    monkeypatch.setattr(streaming, "_BLOCK", 7)
+
+
+def seen(documents):
+    """Each object, and the place of a field in those that a finding can be about."""
+    rows = []
+    for document in documents:
+        path = () if streaming.is_controlled_pod(document.value) else ("metadata", "name")
+        rows.append((document.locate(()), document.locate(path), document.file, document.value))
+    return sorted(rows, key=lambda row: row[0])
+
+
+def errors_of(read, path):
+    with pytest.raises(ExceptionGroup) as caught:
+        read([str(path)])
+    assert all(isinstance(error, InputError) for error in caught.value.exceptions)
+    return list(map(str, caught.value.exceptions))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("form", FORMS)
+def test_values_and_places_are_those_of_the_whole_file(streamed, tmp_path, form, encoding):
+    path = tmp_path / "dump"
+    path.write_text(FORMS[form], encoding, newline="\n" if encoding == "utf-8" else "\r\n")
+    others, pods = dumps.read_dump([str(path)])
+    assert seen([*others, *pods]) == seen(read_state_files([str(path)]))
+
+
+@pytest.mark.parametrize("form", ["json", "yaml"])
+def test_a_bad_item_is_named_by_its_line(streamed, tmp_path, form):
+    path = tmp_path / "dump"
+    path.write_text(FORMS[form].replace("100m", "lots"))
+    assert errors_of(dumps.read_dump, path) == errors_of(read_state_files, path)
+
+
+@pytest.mark.parametrize("form", ["json", "minified", "yaml"])
+def test_a_list_that_was_cut_short_is_refused(streamed, tmp_path, form):
+    path, text = tmp_path / "dump", FORMS[form]
+    for end in random.Random(7).sample(range(50, len(text) - 12), 20):
+        path.write_text(text[:end])
+        assert errors_of(dumps.read_dump, path)
+
+
+def test_what_cannot_be_streamed_is_read_whole(streamed, monkeypatch, tmp_path):
+    monkeypatch.setattr(dumps, "RETRIED_UP_TO", 10_000)
+    path = tmp_path / "dump"
+    path.write_text(yaml.dump(LIST | {"items": [TRICKY, TRICKY | {"metadata": {"name": "twin"}}]}))
+    assert "*id001" in path.read_text()
+    assert seen(dumps.read_dump([str(path)]).pods) == seen(read_state_files([str(path)]))
+
+
+def test_an_endless_document_is_refused(streamed, monkeypatch, tmp_path):
+    monkeypatch.setattr(pieces, "MAX_PIECE", 500)
+    for text in ("a: b\n" * 500, "a" * 5000, '{"a": "' + "b" * 5000):
+        (tmp_path / "dump").write_text(text)
+        assert "is larger than" in errors_of(dumps.read_dump, tmp_path / "dump")[0]
+
+
+def test_many_small_files_are_not_held_either(monkeypatch, tmp_path):
+    monkeypatch.setattr(dumps, "STREAMED_ABOVE", 200_000)
+    for n in range(40):
+        pod = o.pod(o.container(args=["x" * 100_000]), name=f"pod-{n}")
+        (tmp_path / f"{n}.json").write_text(json.dumps(pod))
+    tracemalloc.start()
+    try:
+        dump = dumps.read_dump([str(tmp_path)])
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert len(dump.pods) == 40 and held < 1_000_000
+
+
+def test_a_large_dump_from_a_pipe_gives_the_same_report():
+    items = [*sample_state(), policy_object(sample_policy())]
+    text = json.dumps(LIST | {"items": items}, indent=4)
+    small, large = (
+        tierkeeper("scan", "--state", "-", "-o", "github", stdin=text + padding)
+        for padding in ("", " " * dumps.STREAMED_ABOVE)
+    )
+    assert "priority-class-allowed" in small.stdout
+    assert (large.returncode, large.stdout, large.stderr) == (1, small.stdout, small.stderr)

@@ -1,0 +1,148 @@
+"""State files for a scan. Large ones are streamed, and their objects wait on disk."""
+
+import io
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from tierkeeper.cli.exits import complain
+from tierkeeper.cli.sources import Sources
+from tierkeeper.files import limits
+from tierkeeper.files.discovery import STDIN, Found, Skipped, discover
+from tierkeeper.files.documents import Document
+from tierkeeper.files.errors import InputError
+from tierkeeper.files.manifests import STDIN_NAME, read_manifests
+from tierkeeper.files.pieces import cut
+from tierkeeper.files.source import printable_name, unreadable
+from tierkeeper.files.spool import Spool
+from tierkeeper.files.streaming import objects_of, text_blocks
+from tierkeeper.kube.decodable import undecodable
+from tierkeeper.kube.pod import read_resources
+from tierkeeper.kube.shapes import api_group, field_name, mapping
+
+# Read whole, files take ten times their size. This is for all of them together.
+STREAMED_ABOVE = 4 * 1024 * 1024
+# Streaming fails on some things that people write, such as an anchor that several items share.
+RETRIED_UP_TO = 32 * 1024 * 1024
+
+
+class Dump(NamedTuple):
+    others: list[Document]
+    pods: list[Document]
+
+
+class DumpSources(Sources):
+    @cached_property
+    def dump(self) -> Dump:
+        return read_dump(self.state_paths or ())
+
+    @cached_property
+    def state_documents(self) -> list[Document]:
+        return self.dump.others
+
+
+def read_dump(paths: Sequence[str]) -> Dump:
+    """Any error is fatal, as in all state files."""
+    reader = _Reader()
+    for found in discover(paths):
+        if isinstance(found, Skipped):
+            complain(f"{found.file}: {found.reason}", "skipped")
+        elif isinstance(found, InputError):
+            reader.errors.append(found)
+        else:
+            reader.add(found)
+    if reader.errors:
+        raise ExceptionGroup("the state is unusable", reader.errors)
+    return reader.dump
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.dump, self.errors = Dump([], []), list[InputError]()
+        self._room = STREAMED_ABOVE
+
+    @cached_property
+    def _spool(self) -> Spool:
+        return Spool()
+
+    def add(self, found: Found) -> None:
+        file = _File(found)
+        try:
+            self._read(file, found.path)
+        except OSError as error:
+            file.errors.append(unreadable(file.name, error))
+        self.dump.others.extend(file.dump.others)
+        self.dump.pods.extend(file.dump.pods)
+        self.errors += file.errors
+
+    def _read(self, file: "_File", path: str) -> None:
+        if path == STDIN and sys.stdin is None:
+            file.read_whole(b"")
+            return
+        with nullcontext(sys.stdin.buffer) if path == STDIN else Path(path).open("rb") as stream:
+            head = stream.read(STREAMED_ABOVE + 1)
+            if len(head) <= self._room:
+                self._room -= len(head)
+                file.read_whole(head)
+                return
+            file.stream(text_blocks(head, stream), self._spool)
+            if file.errors or not any(file.dump):
+                if len(head) <= STREAMED_ABOVE:
+                    file.read_whole(head)
+                elif stream.seekable() and stream.seek(0, os.SEEK_END) <= RETRIED_UP_TO:
+                    stream.seek(0)
+                    file.read_whole(stream.read())
+                elif not file.errors:
+                    complain(f"{file.name}: it holds no objects", "skipped")
+
+
+class _File:
+    def __init__(self, found: Found) -> None:
+        self.dump, self.errors = Dump([], []), list[InputError]()
+        self.name = STDIN_NAME if found.path == STDIN else printable_name(found.path)
+        self._found = found
+
+    def read_whole(self, data: bytes) -> None:
+        """Anew. A pipe cannot be opened twice, so it is read from `data`."""
+        self.dump, self.errors = Dump([], []), []
+        path, named = self._found
+        path = path if path != STDIN and Path(path).is_file() else STDIN
+        inputs = read_manifests([path], io.BytesIO(data), skip_others=not named)
+        entries: list[Document | InputError] = [*inputs.manifests, *inputs.errors]
+        for entry in entries:
+            entry.file = self.name
+        self.errors += inputs.errors
+        for document in inputs.manifests:
+            self._checked(document).append(document)
+        for skipped in inputs.skipped:
+            complain(f"{self.name}: {skipped.reason}", "skipped")
+
+    def stream(self, blocks: Iterator[str], spool: Spool) -> None:
+        try:
+            for piece in cut(blocks, self.name):
+                results = list(objects_of(piece, self.name))
+                self.errors += (each for each in results if isinstance(each, InputError))
+                documents = [each for each in results if isinstance(each, Document)]
+                for document, kept in zip(documents, spool.keep(documents, piece), strict=True):
+                    self._checked(document).append(kept)
+                if len(self.errors) > limits.MAX_PARSE_ERRORS:
+                    cause = "too many errors; the rest of the file was not read"
+                    raise InputError(self.name, cause, piece.line)
+        except InputError as error:
+            self.errors.append(error.with_traceback(None))
+
+    def _checked(self, document: Document) -> list[Document]:
+        """Notes what the API server could not decode, and gives the list that it belongs in."""
+        obj = document.value
+        problems = undecodable(obj)
+        is_pod = (api_group(obj), obj["kind"]) == ("", "Pod")
+        if is_pod:
+            problems += read_resources(mapping(obj, "spec")).malformed
+        self.errors += (
+            document.error(f"{field_name(p.path)}: {p.problem}", p.path) for p in problems
+        )
+        return self.dump.pods if is_pod else self.dump.others

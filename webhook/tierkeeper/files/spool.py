@@ -1,0 +1,95 @@
+"""Documents that wait in an unnamed temporary file, so that a dump need not fit in memory."""
+
+import tempfile
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from tierkeeper.files.documents import Document, Position
+from tierkeeper.files.errors import InputError
+from tierkeeper.files.pieces import Piece
+from tierkeeper.files.streaming import is_controlled_pod, objects_of
+
+Span = tuple[int, int]  # offset and length
+
+# No scan looks into these, and a Secret should not reach the disk.
+_NAMED_ONLY = ("ConfigMap", "Event", "Secret")
+
+
+class Spool:
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._size = 0
+        self._last: tuple[Span, list[Any]] | None = None
+
+    def keep(self, documents: Sequence[Document], piece: Piece) -> list[Document]:
+        """Stand-ins for all the objects of one piece."""
+        kept: list[Document] = []
+        text = None
+        for index, document in enumerate(documents):
+            value = document.value
+            # Nothing is reported on such a pod itself, but on its owner.
+            located = not is_controlled_pod(value)
+            if value["apiVersion"] == "v1" and value["kind"] in _NAMED_ONLY:
+                value, located = {"apiVersion": "v1", "kind": value["kind"]}, False
+            if located and text is None:
+                text = self._write(msgspec.json.encode(piece._replace(decoded=None)))
+            span = self._write(msgspec.json.encode(value))
+            kept.append(_Spooled(self, document, span, text if located else None, index))
+        return kept
+
+    def read(self, span: Span) -> bytes:
+        self._file.seek(span[0])
+        return self._file.read(span[1])
+
+    def reread(self, span: Span, file: str) -> list[Any]:
+        if self._last is None or self._last[0] != span:
+            piece = msgspec.json.decode(self.read(span), type=Piece)
+            self._last = span, list(objects_of(piece, file))
+        return self._last[1]
+
+    def _write(self, data: bytes) -> Span:
+        """All writing comes before any reading."""
+        try:
+            self._file.write(data)
+            self._file.flush()
+        except OSError as error:
+            cause = f"cannot hold a copy of the state: {error.strerror}; set TMPDIR"
+            raise InputError(tempfile.gettempdir(), cause) from None
+        self._size += len(data)
+        return self._size - len(data), len(data)
+
+
+class _Spooled(Document):
+    """Each use of `value` decodes it anew. Without its text, every field is at its start."""
+
+    __slots__ = ("_index", "_span", "_spool", "_start", "_text")
+
+    def __init__(
+        self, spool: Spool, document: Document, span: Span, text: Span | None, index: int
+    ) -> None:
+        self.file, self._start = document.file, document.locate(())
+        self._spool, self._span, self._text, self._index = spool, span, text, index
+
+    @property
+    def value(self) -> Any:  # type: ignore[override]
+        return msgspec.json.decode(self._spool.read(self._span))
+
+    @property
+    def helm_template(self) -> str:
+        return whole.helm_template if (whole := self._whole()) else ""
+
+    def locate(self, path: Sequence[str | int]) -> Position:
+        return whole.locate(path) if path and (whole := self._whole()) else self._start
+
+    def source_line(self, line: int) -> str:
+        return whole.source_line(line) if (whole := self._whole()) else ""
+
+    def excerpt(self, position: Position) -> str:
+        return whole.excerpt(position) if (whole := self._whole()) else ""
+
+    def _whole(self) -> Document | None:
+        return self._spool.reread(self._text, self.file)[self._index] if self._text else None

@@ -1,0 +1,76 @@
+"""The Kubernetes objects of a file of any size, one at a time, with their places in it."""
+
+import codecs
+import io
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+from tierkeeper.files.documents import Document, parse_source
+from tierkeeper.files.errors import InputError
+from tierkeeper.files.json_reader import JsonLayout
+from tierkeeper.files.layout import Parsed
+from tierkeeper.files.objects import objects_in
+from tierkeeper.files.pieces import Piece
+from tierkeeper.files.source import Position, Source
+
+_BLOCK = 1024 * 1024
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD]")
+
+
+def text_blocks(head: bytes, rest: BinaryIO) -> Iterator[str]:
+    """Decoded as a Source would be."""
+    decoder = codecs.getincrementaldecoder(json.detect_encoding(head))(errors="replace")
+    newlines = io.IncrementalNewlineDecoder(decoder, translate=True)
+    yield newlines.decode(head)
+    while block := rest.read(_BLOCK):
+        yield newlines.decode(block)
+    yield newlines.decode(b"", final=True)
+
+
+class _PieceSource(Source):
+    """Its positions are those of the whole file."""
+
+    def __init__(self, piece: Piece, file: str) -> None:
+        super().__init__(piece.text.encode(), file)
+        self._lines_above, self._indent = piece.line - 1, piece.column - 1
+
+    def position(self, offset: int) -> Position:
+        line, column = super().position(offset)
+        return Position(line + self._lines_above, column + self._indent * (line == 1))
+
+    def line_text(self, line: int) -> str:
+        return super().line_text(line - self._lines_above)
+
+    def excerpt(self, position: Position) -> str:
+        line = position.line - self._lines_above
+        return super().excerpt(Position(line, position.column - self._indent * (line == 1)))
+
+
+def objects_of(piece: Piece, file: str) -> Iterator[Document | InputError]:
+    source = _PieceSource(piece, file)
+    if is_controlled_pod(piece.decoded) and not _SURROGATE_ESCAPE.search(piece.text):
+        # These are most of a dump, and no person wrote them, so one reading will do.
+        documents = [Document(source, 0, Parsed(piece.decoded, 0, 0, JsonLayout(source.text)))]
+    else:
+        documents, errors = parse_source(source)
+        yield from errors
+    for document in documents:
+        yield from objects_in(_typed(document.part((0,)) if piece.dashed else document, piece))
+
+
+def is_controlled_pod(value: Any) -> bool:
+    match value:
+        case {"kind": "Pod", "metadata": {"ownerReferences": [{"controller": True} as owner]}}:
+            return bool(owner.get("kind") != "Node")
+    return False
+
+
+def _typed(item: Document, piece: Piece) -> Document:
+    """The API server leaves the type out of the items of a typed list, such as a PodList."""
+    match piece.list_type, item.value:
+        case (str(version), str(kind)), dict(value) if kind != "List":
+            if not (value.get("apiVersion") or value.get("kind")):
+                item.value = value | {"apiVersion": version, "kind": kind.removesuffix("List")}
+    return item
