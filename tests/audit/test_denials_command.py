@@ -45,6 +45,11 @@ def test_filters(flags, expected, status):
     assert (names(done), done.returncode, done.stderr) == (expected, status, "")
 
 
+def test_a_misspelt_rule_does_not_pass_for_a_clean_log():
+    done = tierkeeper("denials", "-", "--rule", "request-required", stdin=LOG)
+    assert "did you mean requests-required?" in done.stderr
+
+
 def test_a_table_of_groups_from_a_gzip_file(tmp_path):
     (tmp_path / "log.gz").write_bytes(gzip.compress(LOG.encode()))
     done = tierkeeper("denials", tmp_path / "log.gz", "--group-by", "namespace,rule")

@@ -97,11 +97,12 @@ def command(
     out = printer(output, sys.stdout, fields, follow)
     window = LiveWindow(out.denial, collapse) if follow else Window(out.denial, collapse)
     groups = Groups(fields) if fields else None
-    any_denied = False
+    any_shown = any_denied = False
 
     def found(denial: Denial) -> None:
-        nonlocal any_denied
+        nonlocal any_shown, any_denied
         if wanted.keeps(denial):
+            any_shown = True
             any_denied = any_denied or denial.is_denied
             (groups or window).add(denial)
 
@@ -137,6 +138,8 @@ def command(
     for group in groups.largest_first() if groups else ():
         out.group(group)
     out.finish(ledger)
+    if rule and not any_shown:
+        _warn_of_misspelt(_split(rule))
     raise typer.Exit(_conclude(ledger, any_denied))
 
 
@@ -146,6 +149,18 @@ def _until_stopped(work: Callable[[], None]) -> None:
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     with suppress(KeyboardInterrupt):
         work()
+
+
+def _warn_of_misspelt(rules: list[str]) -> None:
+    """It is no error, since a log may name custom rules that we have never heard of."""
+    from difflib import get_close_matches
+
+    from tierkeeper.rego.bundle import built_in_bundle
+
+    known = built_in_bundle().rules
+    for name in rules:
+        if name not in known and "*" not in name and (near := get_close_matches(name, known, 1)):
+            complain(f"--rule: {name!r} is no built-in rule; did you mean {near[0]}?", "warning")
 
 
 def _conclude(ledger: "Ledger", any_denied: bool) -> int:
