@@ -75,7 +75,7 @@ class _Spooled(Document):
         self._spool, self._span, self._text, self._index = spool, span, text, index
 
     @property
-    def value(self) -> Any:  # type: ignore[override]
+    def value(self) -> Any:
         return msgspec.json.decode(self._spool.read(self._span))
 
     @property

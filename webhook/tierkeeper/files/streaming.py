@@ -37,7 +37,8 @@ class _PieceSource(Source):
         self._lines_above, self._indent = piece.line - 1, piece.column - 1
 
     def position(self, offset: int) -> Position:
-        line, column = super().position(offset)
+        # Most pieces are only asked where they start, which needs no index of their lines.
+        line, column = super().position(offset) if offset else (1, 1)
         return Position(line + self._lines_above, column + self._indent * (line == 1))
 
     def line_text(self, line: int) -> str:

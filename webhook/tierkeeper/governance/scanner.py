@@ -12,16 +12,14 @@ from tierkeeper.files.documents import Document
 from tierkeeper.governance import qos
 from tierkeeper.governance.allowances import Reliance
 from tierkeeper.governance.ownership import Key, Owners, Ref, controller_of, ref_of
+from tierkeeper.governance.pod_shape import PodShape, shape_of
 from tierkeeper.governance.preemption import Budgets, exposures
 from tierkeeper.governance.priority_use import ClassLoads
 from tierkeeper.governance.scan import Scan
 from tierkeeper.governance.stored import judge_quotas, stored_request
 from tierkeeper.governance.subject import ClassUse, Subject, joined
 from tierkeeper.kube.api_resource import DISRUPTION_BUDGETS, PRIORITY_CLASSES, RESOURCE_QUOTAS
-from tierkeeper.kube.defaulting import apply_api_defaults
 from tierkeeper.kube.disruption import summarize_workload
-from tierkeeper.kube.effective import qos_class
-from tierkeeper.kube.pod import PodResources, read_resources
 from tierkeeper.kube.shapes import Json, mapping, mappings, text
 from tierkeeper.kube.workloads import Template, find_templates
 from tierkeeper.quota.overview import overview
@@ -83,14 +81,14 @@ class Scanner:
         controller = controller_of(pod, ref.namespace)
         subject = self._subject(self._owners.of_pod(ref, controller, labels))
         subject.pods += 1
-        resources = _resources(pod)
+        shape = shape_of(spec)
         if not _is_mirror(metadata, controller) and not self._is_exempt(ref.namespace):
             verdict = pipeline.judge_pods(stored_request(pod, ref), ref.key in self.unborn)
             subject.judged = True
             subject.add_verdict(verdict, is_pod=True)
             self.not_checked.update(verdict.not_checked)
-            self._observe(subject, pod, resources, verdict)
-        self._note_qos(subject, resources, labels)
+            self._observe(subject, pod, shape, verdict)
+        self._note_qos(subject, shape, labels)
         created = text(metadata, "creationTimestamp")
         class_name = text(spec, "priorityClassName")
         priority = self._loads.add(class_name, spec.get("priority"), use, ref.name, created)
@@ -154,7 +152,7 @@ class Scanner:
         verdict = self._pipeline.judge_pods(stored_request(obj, ref), predict=False)
         for template in templates:
             own = _within(verdict, template)
-            self._observe(subject, template.body, _resources(template.body), own)
+            self._observe(subject, template.body, shape_of(mapping(template.body, "spec")), own)
             if subject.ref.key != ref.key:
                 # The owner has no such field, so the path starts at the pod.
                 subject.add_verdict(own, is_pod=False)
@@ -163,28 +161,26 @@ class Scanner:
         subject.judged = True
         self.not_checked.update(verdict.not_checked)
 
-    def _observe(
-        self, subject: Subject, body: Json, resources: PodResources, verdict: Verdict
-    ) -> None:
+    def _observe(self, subject: Subject, body: Json, shape: PodShape, verdict: Verdict) -> None:
         """What is kept of pods and templates alike."""
         spec, labels = mapping(body, "spec"), mapping(mapping(body, "metadata"), "labels")
         account = text(spec, "serviceAccountName") or text(spec, "serviceAccount") or "default"
         use = ClassUse(text(spec, "priorityClassName"), account)
         subject.classes = joined(subject.classes, use)
-        subject.sizes = joined(subject.sizes, *qos.sizes(resources))
+        subject.sizes = joined(subject.sizes, *shape.sizes)
         subject.share_labels(labels)
         broken = (*verdict.findings, *(waived.finding for waived in verdict.waived))
         self._reliance.note(subject, *use, labels, {finding.rule for finding in broken})
 
-    def _note_qos(self, subject: Subject, resources: PodResources, labels: Json) -> None:
-        quality = qos_class(resources)
+    def _note_qos(self, subject: Subject, shape: PodShape, labels: Json) -> None:
+        quality = shape.qos_class
         subject.best_effort_pods += quality == "BestEffort"
         tiers = self._pipeline.policy.tiers
         tier = text(labels, tiers.label)
         sensitive = tier in tiers.by_name and tiers.by_name[tier].is_latency_sensitive
         if sensitive or quality == "Guaranteed":
             because = tier if sensitive else quality
-            fractions = qos.fractional_cpus(resources, because)
+            fractions = qos.fractional_cpus(shape.resources, because)
             subject.fractional_cpus = joined(subject.fractional_cpus, *fractions)
 
     def _note_unknown_labels(self, namespaces: Iterable[str]) -> None:
@@ -222,12 +218,6 @@ def scan_documents(
             if (key.group, key.kind) in kinds:
                 add(document.value, key.namespace)
     return scanner.finish()
-
-
-def _resources(body: Json) -> PodResources:
-    resources = read_resources(mapping(body, "spec"))
-    apply_api_defaults(resources)
-    return resources
 
 
 def _has_ended(workload: Json) -> bool:
