@@ -13,6 +13,7 @@ import sys
 import sysconfig
 import tomllib
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
@@ -74,9 +75,19 @@ def by_the_github_action(repository, folder):
     return folder / "temp/tierkeeper"
 
 
-@pytest.mark.parametrize("installed", [from_wheel, from_git_url, by_the_github_action])
-def test_check_and_serve_need_neither_the_checkout_nor_opa(installed, repository, tmp_path):
-    home = installed(repository, tmp_path)
+WAYS = [from_wheel, from_git_url, by_the_github_action]
+
+
+@pytest.fixture(scope="module")
+def installations(repository, tmp_path_factory):
+    """They run side by side, since each waits for a build environment of its own."""
+    with ThreadPoolExecutor(len(WAYS)) as pool:
+        yield {way: pool.submit(way, repository, tmp_path_factory.mktemp("way")) for way in WAYS}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_check_and_serve_need_neither_the_checkout_nor_opa(way, installations, tmp_path):
+    home = installations[way].result()
     (site,) = home.glob("lib/python*/site-packages")
     (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     alone = ["env", "-u", "PYTHONPATH", "-C", tmp_path, f"PATH={home / 'bin'}"]
