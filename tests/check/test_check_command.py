@@ -262,3 +262,40 @@ def test_flags_that_cannot_work_are_a_usage_error(flags):
     done = tierkeeper("check", "-", *flags)
     assert (done.returncode, done.stdout) == (2, "")
     assert flags[0] in done.stderr
+
+
+def test_a_reader_that_has_gone_changes_neither_the_exit_code_nor_other_reports(tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    app, copy = write(tmp_path / "app.yaml", deployment()), tmp_path / "report.json"
+    command = [*TIERKEEPER, "check", app, "--also", f"json={copy}"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert json.loads(copy.read_text())["summary"]["objects"] == 1
+
+
+@pytest.mark.parametrize(
+    ("redirection", "status", "said"),
+    [(">&-", 2, "output is closed"), (">/dev/full", 2, "cannot be written"), ("2>&-", 0, "")],
+)
+def test_unusable_standard_streams_are_no_denial(redirection, status, said, tmp_path):
+    command = [*TIERKEEPER, "check", write(tmp_path / "app.yaml", deployment())]
+    shell = ["sh", "-c", f'"$@" {redirection}', "sh"]
+    done = subprocess.run([*shell, *command], capture_output=True, text=True)
+    assert done.returncode == status and said in done.stderr and "Traceback" not in done.stderr
+
+
+def test_what_would_pass_unjudged_is_pointed_out(tmp_path):
+    for folder in ("app/.deploy", "app/.named", "app/.git", "app/stored"):
+        (tmp_path / folder).mkdir(parents=True)
+        write(tmp_path / folder / "app.yaml", deployment(name=folder[5:]))
+    slips = deployment() | {"kind": "Deploymnet"}, objects.pod() | {"kind": "Pods"}
+    write(tmp_path / "app/slips.yaml", *slips)
+    arguments = ["app", "app/.named", "--state", "./app/stored", "-o", "json"]
+    done = tierkeeper("check", *arguments, cwd=tmp_path)
+    report = json.loads(done.stdout)
+    assert [entry["file"] for entry in report["skipped"]] == ["app/.deploy"]
+    assert [error["message"].split()[-1] for error in report["errors"]] == ["Deployment?", "Pod?"]
+    assert "warning: app/stored/app.yaml is also part of --state" in done.stderr
+    assert (done.returncode, report["summary"]["objects"]) == (2, 2)

@@ -1,5 +1,6 @@
 """The work of `check`: gather the inputs and their context, and judge them."""
 
+import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -49,6 +50,7 @@ def _check(
     state = sources.new_state(with_capacity=any(needs_capacity(*kind) for kind in kinds))
     if sources.live:
         _add_guarded_workloads(state, sources, policy, given.submissions)
+    _warn_of_inputs_in_state(sources, policy, given.submissions)
     stored = _stored(sources, policy, given.submissions)
     submissions = [as_update(entry, stored) for entry in given.submissions]
     pipeline = Pipeline(policy, sources.rulebook, state, sources.own_namespace)
@@ -109,6 +111,22 @@ def _add_guarded_workloads(
             listing = partial(list_workloads, kinds=policy.workloads.values(), namespace=namespace)
             for summary in with_client(sources.credentials, listing):
                 state.workloads.add(summary)
+
+
+def _warn_of_inputs_in_state(
+    sources: Sources, policy: Policy, submissions: Sequence[Submission]
+) -> None:
+    """As with `--state .`, under which everything would pass."""
+    in_state = set(map(os.path.realpath, {document.file for document in sources.state_documents}))
+    judged = {
+        document.file
+        for request, document, _ in submissions
+        if in_state and document and is_judged(policy, *known_as(request)[:2])
+    }
+    if both := sorted(file for file in judged if os.path.realpath(file) in in_state):
+        others = f" (and {len(both) - 1} more)" if len(both) > 1 else ""
+        effect = "so its objects are unchanged updates, which are never denied"
+        complain(f"{both[0]}{others} is also part of --state, {effect}", "warning")
 
 
 def _stored(

@@ -16,7 +16,8 @@ class Progress:
     """Use it with `with`. It draws only when told of progress, so it needs no thread."""
 
     def __init__(self) -> None:
-        self._due = time.monotonic() + _QUIET_SECONDS if sys.stderr.isatty() else float("inf")
+        is_watched = sys.stderr is not None and sys.stderr.isatty()
+        self._due = time.monotonic() + _QUIET_SECONDS if is_watched else float("inf")
         self._bar: rich.progress.Progress | None = None
         self.begin("")
 

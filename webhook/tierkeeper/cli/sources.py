@@ -18,6 +18,7 @@ from tierkeeper.rego.rulebook import Rulebook
 from tierkeeper.state.cluster_state import ClusterState
 
 if TYPE_CHECKING:
+    from tierkeeper.cli.head_start import EarlyRulebook
     from tierkeeper.cluster.credentials import Credentials
 
 
@@ -35,6 +36,7 @@ class Sources:
     namespace: str | None = None
     own_namespace: str = OWN_NAMESPACE
     mode_without_policy: Mode = "enforce"
+    early_rulebook: "EarlyRulebook | None" = None  # only without bundles and an OPA server
 
     @cached_property
     def bundles(self) -> dict[str, bytes]:
@@ -42,6 +44,8 @@ class Sources:
 
     @cached_property
     def rulebook(self) -> Rulebook:
+        if self.early_rulebook:
+            return self.early_rulebook.result()
         return Rulebook(self.bundles, self.opa_url or "")
 
     @cached_property

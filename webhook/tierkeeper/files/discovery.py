@@ -16,6 +16,8 @@ STDIN = "-"
 _SUFFIXES = (".yaml", ".yml", ".json")
 # Names such as pod.yaml.j2, whose owner may expect them to be checked.
 _NEAR_MISS = re.compile(r"\.(?:ya?ml|json)\.", re.IGNORECASE)
+# Git's and GitHub's own folders, and the versions inside a mounted ConfigMap.
+_NEVER_MANIFESTS = (".git", "..")
 
 _Identity = tuple[int, int] | str
 
@@ -38,7 +40,8 @@ def discover(paths: Sequence[str]) -> list[Found | Skipped | InputError]:
             first = results.setdefault(identity, result)
             if _rank(result) > _rank(first):
                 results[identity] = result
-    return list(results.values())
+    # A hidden folder may have been read after all, by name or through a link.
+    return [result for identity, result in results.items() if identity not in seen_folders]
 
 
 def _rank(result: Found | Skipped | InputError) -> int:
@@ -68,6 +71,11 @@ def _expand(
                     seen_folders.add(identity)
                     children = sorted(os.listdir(path), reverse=True)
                     pending += (os.path.join(path, child) for child in children)
+                elif not name.startswith(_NEVER_MANIFESTS):
+                    yield (
+                        identity,
+                        Skipped(printable_name(path), "a hidden folder; name it to read it"),
+                    )
                 continue
         except (OSError, ValueError) as error:
             # A dangling link matters only under a manifest's name; editors leave hidden ones.

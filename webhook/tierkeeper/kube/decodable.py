@@ -1,5 +1,6 @@
 """Mistakes in a file that the API server would stop at, and that would mislead us in silence."""
 
+from tierkeeper.kube.custom_workloads import likely_templates
 from tierkeeper.kube.pod import Malformed, read_amounts
 from tierkeeper.kube.shapes import FieldPath, Json, api_group, mapping, sequence, text
 from tierkeeper.kube.workloads import BUILT_IN_WORKLOADS
@@ -22,6 +23,12 @@ def undecodable(obj: Json) -> list[Malformed]:
         api_version = f"{expected[0]}/v1".removeprefix("/")
         path = ("apiVersion",) if kind == expected[1] else ("kind",)
         return [Malformed(path, f"Kubernetes knows this as {expected[1]} in {api_version}")]
+    if "." not in group and not expected and _carries_pods(mapping(obj, "spec")):
+        from difflib import get_close_matches
+
+        nearest = get_close_matches(kind.lower(), _BY_LOWER_CASE, 1)
+        advice = f"; did you mean {_BY_LOWER_CASE[nearest[0]][1]}?" if nearest else ""
+        return [Malformed(("kind",), f"Kubernetes has no workload of this kind{advice}")]
     problems: list[Malformed] = []
     if (group, kind) == ("", "Node"):
         for key in ("allocatable", "capacity"):
@@ -37,6 +44,10 @@ def undecodable(obj: Json) -> list[Malformed]:
             if obj.get(key) is not None and type(obj[key]) is not wanted:
                 problems.append(Malformed((key,), f"must be {words}, without quotes"))
     return problems
+
+
+def _carries_pods(spec: Json) -> bool:
+    return bool(sequence(spec, "containers")) or any(likely_templates(spec, ("spec",)))
 
 
 def _check_limit_range_item(item: object, path: FieldPath, problems: list[Malformed]) -> None:

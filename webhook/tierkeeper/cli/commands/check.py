@@ -1,7 +1,9 @@
 """`tierkeeper check`."""
 
 import gc
+import os
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -49,10 +51,18 @@ def command(
     own_namespace: options.OwnNamespace = options.OWN_NAMESPACE,
 ) -> None:
     """Give manifests the verdict that the cluster would."""
+    dry_run_options.require_output()
     dry_run_options.require_one_source(cluster, state, kubeconfig, context)
     files = [_destination(written) for written in also or ()]
     # Nearly all that a run makes lives until it ends, so collecting often only costs time.
     gc.set_threshold(100_000, 50, 50)
+    # Looking for plug-ins reads the metadata of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    from tierkeeper.cli.head_start import EarlyRulebook
+
+    early_rulebook = None if bundle or opa_url else EarlyRulebook()
+    if policy:
+        import_module("tierkeeper.policy.loading")  # now, not after waiting for the rules
     from tierkeeper.admission.applying import impersonated
     from tierkeeper.cli.checking import check
     from tierkeeper.cli.sources import Sources
@@ -68,6 +78,7 @@ def command(
         opa_url=opa_url,
         namespace=namespace,
         own_namespace=own_namespace,
+        early_rulebook=early_rulebook,
     )
     report = check(sources, paths, impersonated(user, groups or ()), skip_other_files)
     colour, fail_on = wants_colour(sys.stdout), fail_on or []
