@@ -357,3 +357,10 @@ def test_an_oversized_pod_is_denied_and_does_not_fail_the_call(send):
     huge = shop_pod(*(container(f"c{index}") for index in range(MAX_CONTAINERS + 1)))
     assert denying_rules(send(huge)) == ["resources-valid"]
     assert denying_rules(send(workload("Deployment", huge))) == ["resources-valid"]
+
+
+def test_a_pod_that_swells_in_the_review_is_denied_and_does_not_fail_the_call(api):
+    padded = shop_pod(container(args=["<" * 1_300_000]), priorityClassName="system-node-critical")
+    response = api.create(padded, dry_run=True)
+    assert response.status_code == 413
+    assert "denied the request: this object is too large to judge" in response.text

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import re
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from time import perf_counter
 
 import msgspec
@@ -14,8 +14,10 @@ from tierkeeper.cluster.deep_json import shallow
 from tierkeeper.server.admitter import Admitter, Route, Unavailable
 from tierkeeper.server.backlog import SMALL_BODY_BYTES, Backlog, Overloaded
 from tierkeeper.server.metrics import Metrics
+from tierkeeper.server.oversized import request_to_refuse
+from tierkeeper.server.quota_gate import Outcome
 from tierkeeper.server.recording import Recorder
-from tierkeeper.server.responses import encode_review
+from tierkeeper.server.responses import Refusal, encode_review
 
 log = logging.getLogger(__name__)
 
@@ -63,9 +65,10 @@ class AdmissionApp:
         started = perf_counter()
         try:
             size, patience = _declared_size(scope), _callers_timeout(scope["query_string"])
-            first = await receive()
-            if 0 < size <= SMALL_BODY_BYTES and size == len(first.get("body", b"")):
-                answer = await self._judge(route, first["body"], started, patience)
+            if size > MAX_BODY_BYTES:
+                answer = await self._refuse_oversized(route, scope, receive, started, patience)
+            elif len((first := await receive()).get("body", b"")) == size <= SMALL_BODY_BYTES:
+                answer = await self._judge(route, first.get("body", b""), started, patience)
             else:
                 answer = await self._judge_long(route, first, receive, size, started, patience)
         except _Rejected as rejected:
@@ -100,6 +103,20 @@ class AdmissionApp:
                 outcome = await self._admitter.admit(route, request, deadline - perf_counter())
         finally:
             backlog.reviews -= 1
+        return self._answer(route, request, outcome, started)
+
+    async def _refuse_oversized(
+        self, route: Route, scope: Scope, receive: Receive, started: float, patience: int
+    ) -> bytes:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience * _SHARE_FOR_QUEUEING):
+                if request := await request_to_refuse(scope, receive, self._admitter.pipeline):
+                    problem = f"this object is too large to judge: {_TOO_LARGE}"
+                    refusal = Refusal(413, "RequestEntityTooLarge", problem)
+                    return self._answer(route, request, refusal, started)
+        raise _Rejected(413, _TOO_LARGE)
+
+    def _answer(self, route: Route, request: Request, outcome: Outcome, started: float) -> bytes:
         revision = self._admitter.pipeline.policy.revision
         answer = encode_review(request, outcome, revision)
         self._recorder.record(request, outcome, revision)
@@ -135,9 +152,7 @@ def _declared_size(scope: Scope) -> int:
         raise _Rejected(405, "POST an AdmissionReview here")
     for name, value in scope["headers"]:
         if name == b"content-length":
-            if (size := int(value)) > MAX_BODY_BYTES:
-                raise _Rejected(413, _TOO_LARGE)
-            return size
+            return int(value)
     return MAX_BODY_BYTES
 
 
