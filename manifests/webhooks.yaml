@@ -116,6 +116,42 @@ webhooks:
       || object.?spec != oldObject.?spec || object.metadata.?finalizers == oldObject.metadata.?finalizers
     name: more-than-finalizers
   sideEffects: None
+- name: pod-annotations.tierkeeper.dev
+  failurePolicy: Ignore
+  timeoutSeconds: 10
+  clientConfig:
+    service:
+      name: tierkeeper
+      namespace: tierkeeper-system
+      port: 443
+      path: /validate
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - tierkeeper-system
+  rules:
+  - apiGroups:
+    - ''
+    apiVersions:
+    - '*'
+    operations:
+    - UPDATE
+    resources:
+    - pods
+    - pods/status
+  admissionReviewVersions:
+  - v1
+  matchConditions:
+  - expression: object.metadata.?annotations != oldObject.metadata.?annotations
+    name: annotations
+  - expression: '!((request.?subResource.orValue('''') == '''' || object.metadata.?labels != oldObject.metadata.?labels)
+      && (request.operation != ''UPDATE'' || object.metadata.?labels != oldObject.metadata.?labels ||
+      object.?spec != oldObject.?spec || object.metadata.?finalizers == oldObject.metadata.?finalizers))'
+    name: not-a-pod-update
+  sideEffects: None
 - name: workloads.tierkeeper.dev
   failurePolicy: Ignore
   timeoutSeconds: 10

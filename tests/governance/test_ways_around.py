@@ -255,6 +255,14 @@ def test_a_running_pod_cannot_leave_its_tier_or_outgrow_it(tenant):
     relabel = {"metadata": {"labels": {TIER: "pinned"}}}
     assert denying_rules(tenant.patch(stored, relabel)) == ["colocation-tier"]
     assert denying_rules(tenant.patch(stored, relabel, "status")) == ["colocation-tier"]
+    regroup = {"annotations": {"example.com/g": "shop"}}
+    attempts = [
+        tenant.patch(stored, {"metadata": regroup}),
+        tenant.patch(stored, {"metadata": regroup}, "status"),
+        tenant.patch(stored, {"metadata": regroup | {"finalizers": ["example.com/cover"]}}),
+    ]
+    assert [denying_rules(attempt) for attempt in attempts] == [["colocation-tier"]] * 3
+    checked(tenant.patch(stored, {"metadata": {"annotations": {"cni/ip": "1"}}}, "status"))
 
     def resize(cpu):
         patch = {"spec": {"containers": [{"name": "app", "resources": {"requests": {"cpu": cpu}}}]}}

@@ -70,6 +70,32 @@ hooks:
     - name: more-than-finalizers
       expression: request.operation != 'UPDATE' || object.metadata.?labels != oldObject.metadata.?labels
         || object.?spec != oldObject.?spec || object.metadata.?finalizers == oldObject.metadata.?finalizers
+- name: pod-annotations
+  route: validate
+  aboutPods: true
+  neverBlocks: true
+  entry:
+    name: pod-annotations.tierkeeper.dev
+    admissionReviewVersions:
+    - v1
+    sideEffects: None
+    rules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - pods
+      - pods/status
+    matchConditions:
+    - name: annotations
+      expression: object.metadata.?annotations != oldObject.metadata.?annotations
+    - name: not-a-pod-update
+      expression: '!((request.?subResource.orValue('''') == '''' || object.metadata.?labels != oldObject.metadata.?labels)
+        && (request.operation != ''UPDATE'' || object.metadata.?labels != oldObject.metadata.?labels ||
+        object.?spec != oldObject.?spec || object.metadata.?finalizers == oldObject.metadata.?finalizers))'
 - name: workloads
   route: validate
   aboutPods: true

@@ -113,6 +113,19 @@ def hooks(workloads: Iterable[WorkloadKind]) -> list[Hook]:
             True,
             {"more-than-status": _MORE_THAN_STATUS, "more-than-finalizers": _MORE_THAN_FINALIZERS},
         ),
+        # A tier's annotations can change in the writes that `pod-updates` leaves out. Network
+        # plugins annotate pods that way, so an outage must not stop these.
+        Hook(
+            "pod-annotations",
+            "validate",
+            [_rule([""], ["pods", "pods/status"], "UPDATE")],
+            True,
+            {
+                "annotations": _ANNOTATIONS_CHANGED,
+                "not-a-pod-update": f"!(({_MORE_THAN_STATUS}) && ({_MORE_THAN_FINALIZERS}))",
+            },
+            never_blocks=True,
+        ),
         Hook(
             "workloads",
             "validate",
