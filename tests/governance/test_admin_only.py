@@ -6,7 +6,8 @@ import pytest
 
 from dev.objects import budget, namespace, plugins_quota, priority_class
 from dev.webhook import policy_object
-from tests.support.judging import check, found, validate
+from tests.support.judging import check, found, pipeline, request, validate
+from tierkeeper.admission.dry_run import predict
 
 POLICY = {
     "admins": {"groups": ["platform"], "users": ["root"]},
@@ -133,3 +134,9 @@ def test_a_dry_run_with_no_user_says_what_it_could_not_check():
         [entry.rule for entry in verdict.not_checked].count("admin-only") for verdict in verdicts
     ]
     assert unchecked == [1, 1, 0]
+
+
+def test_two_new_budgets_in_a_dry_run_do_not_excuse_each_other():
+    requests = [request(budget("shop", "gold", name=name, cpu="1")) for name in "ab"]
+    assert [found(v) for v in predict(pipeline(POLICY), requests)] == [["admin-only"]] * 2
+    assert all(v.allowed for v in predict(pipeline(POLICY, [BUDGET]), requests))

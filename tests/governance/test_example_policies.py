@@ -182,3 +182,10 @@ def test_pod_level_resources_forfeit_pinned_cpus():
     pinned["spec"]["resources"] = PINNED["resources"]
     (finding,) = verdict_on(pinned, "colocation").denials
     assert finding.rule == "colocation-tier" and "remove spec.resources" in finding.message
+
+
+def test_a_reapplied_pod_keeps_the_tier_that_it_was_given():
+    written, given = pod(ELASTIC, priorityClassName="offline"), example("colocation")
+    stored = jsonpatch.apply_patch(written, mutate(written, **given).patch)
+    (verdict,) = check(written, policy=given["policy"], state=[*given["state"], stored])
+    assert verdict.findings == []

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, cast
 import msgspec
 from msgspec.structs import replace
 
+from tierkeeper.admission.governed import Evidence
 from tierkeeper.admission.pipeline import Pipeline
 from tierkeeper.admission.request import GroupVersionKind, Request, UserInfo
 from tierkeeper.admission.verdict import NotChecked, Verdict
@@ -76,6 +77,7 @@ def predict(pipeline: Pipeline, requests: Sequence[Request]) -> Iterator[Verdict
     """One verdict a request. The requests' objects are added to the pipeline's state."""
     writes = [pipeline.quota_write(request) for request in requests]
     stored = pipeline.state.quota_records()
+    evidence = Evidence(stored_budgets=list(pipeline.state.budgets.records.values()))
     for request in requests:
         if request.object and request.object_name and not request.sub_resource:
             pipeline.state.load([request.object], request.namespace)
@@ -85,7 +87,7 @@ def predict(pipeline: Pipeline, requests: Sequence[Request]) -> Iterator[Verdict
         if pipeline.carries_pods(request):
             yield _predict_pods(pipeline, request)
         elif write is None:
-            yield _with_blind_spots(pipeline, request, pipeline.govern(request))
+            yield _with_blind_spots(pipeline, request, pipeline.govern(request, evidence))
         elif write is last_of_each[write.key]:
             yield pipeline.govern(request).extend(quotas.verdict(write))
         else:

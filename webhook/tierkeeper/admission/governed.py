@@ -44,6 +44,7 @@ class Evidence(NamedTuple):
 
     workloads: Sequence[WorkloadSummary] | None = None
     budgets: Sequence[Budget] | None = None
+    stored_budgets: Sequence[Budget] | None = None  # in a dry run, those from before its inputs
 
 
 def governed_resource(request: Request) -> api.ApiResource | None:
@@ -123,7 +124,9 @@ class GovernedJudge:
                 {} if self._request.sub_resource else {"status": mapping(self._old or {}, "status")}
             )
             written = self._new and self._new | status
-            change = governed_facts.budget_change(written, self._old, where, policy, existing)
+            stored = self._evidence.stored_budgets
+            standing = existing if stored is None else stored
+            change = governed_facts.budget_change(written, self._old, where, policy, standing)
             self._judge_admin({"budget": change})
 
     def namespace(self, own_namespace: str) -> None:

@@ -67,7 +67,9 @@ def view_of_reapplied(pod: Json, stored: PodView) -> PodView:
             holder.limits = kept.limits | holder.limits
     resources.overhead = stored.resources.overhead | resources.overhead
     apply_api_defaults(resources)
-    return PodView(pod, resources, text(spec, "priorityClassName") or stored.class_name)
+    metadata = mapping(pod, "metadata")
+    body = pod | {"metadata": metadata | {"labels": stored.labels | mapping(metadata, "labels")}}
+    return PodView(body, resources, text(spec, "priorityClassName") or stored.class_name)
 
 
 def predict_view(body: Json, scope: Scope, is_template: bool) -> PodView:
