@@ -86,8 +86,8 @@ def run() -> None:
     )
     small, large = figures["small"].per_second, figures["large"].per_second
     print(
-        f"\n{PROFILES:,} profiles and {NAMESPACES:,} namespaces: {large:,.0f} distinct pods a second,"
-        f" {large / small:.0%} of the small policy's {small:,.0f}."
+        f"\n{PROFILES:,} profiles and {NAMESPACES:,} namespaces: {large:,.0f} distinct pods"
+        f" a second, {large / small:.0%} of the small policy's {small:,.0f}."
     )
 
 

@@ -140,3 +140,12 @@ def test_two_new_budgets_in_a_dry_run_do_not_excuse_each_other():
     requests = [request(budget("shop", "gold", name=name, cpu="1")) for name in "ab"]
     assert [found(v) for v in predict(pipeline(POLICY), requests)] == [["admin-only"]] * 2
     assert all(v.allowed for v in predict(pipeline(POLICY, [BUDGET]), requests))
+
+
+def test_a_loosening_cannot_hide_among_thousands_of_amounts():
+    many = {f"count/kind{number}.example.com": "9" for number in range(3000)}
+    old = budget("shop", "gold", cpu="4", **many)
+    assert validate(budget("shop", "gold", cpu="3", **many), old, POLICY).findings == []
+    assert not validate(budget("shop", "gold", cpu="5", **many), old, POLICY).allowed
+    lowered = dict.fromkeys(many, "8")
+    assert not validate(budget("shop", "gold", cpu="5", **lowered), old, POLICY).allowed

@@ -224,3 +224,8 @@ def test_a_deprecated_class_cannot_be_a_default():
     profile = {"name": "all", "priority": {"allowed": ["gold"], "default": "gold"}}
     with pytest.raises(InvalidPolicy, match='cannot be a default; use "silver"'):
         pipeline(policy | {"profiles": [profile]})
+
+
+def test_a_cap_is_not_checked_against_budgets_that_were_not_given():
+    (verdict,) = check(budget("a", "gold", cpu="1"), policy=dictionary(budgetCap={"cpu": "10"}))
+    assert [entry.rule for entry in verdict.not_checked] == ["priority-budget-required"]

@@ -117,7 +117,13 @@ class GovernedJudge:
             existing = list(self._state.budgets.records.values())
         new, old = (read_budget(obj, where) if obj else None for obj in (self._new, self._old))
         if new and not self._request.sub_resource:
-            self._judge({"budget": governed_facts.budget(new, old, policy, existing)})
+            sums = governed_facts.budget(new, old, policy, existing)
+            self._judge({"budget": sums})
+            if sums["claims"] and not self._state.lists_all_budgets:
+                reason = (
+                    "the cluster's other ResourceQuotas are not given, and count towards the cap"
+                )
+                self._not_checked("priority-budget-required", reason)
         if new or old:
             # A manifest has no status, and the API server keeps the stored one.
             status = (

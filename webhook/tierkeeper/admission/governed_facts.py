@@ -14,6 +14,7 @@ from tierkeeper.state.cluster_state import ClusterState, read_namespace
 
 ALLOW_DELETION = "tierkeeper.dev/allow-deletion"
 _USERS_NAMED = 3
+_MOST_CHANGES = 500
 
 
 def priority_class(obj: Json, policy: Policy, state: ClusterState) -> Json:
@@ -106,7 +107,7 @@ def budget_change(
         scopes = [(b.class_terms, b.other_scopes) if b else None for b in (old, new)]
         facts["rescoped"] = scopes[0] != scopes[1]
         facts["adopted"] = gains_owner(new_obj, old_obj)
-        facts["before"], facts["after"] = _ceilings(old_obj, old), _ceilings(new_obj, new)
+        facts |= _changed_ceilings(_ceilings(old_obj, old), _ceilings(new_obj, new))
     if new and new.hard:
         standing = [each for each in existing if each.namespace == where and each.name != new.name]
         standing += [old] if old else []
@@ -123,6 +124,18 @@ def budget_change(
 def _reaches_as_far(standing: Budget, new: Budget, class_name: str) -> bool:
     wide_enough = standing.other_scopes <= new.other_scopes
     return bool(standing.hard) and wide_enough and standing.covers(class_name)
+
+
+def _changed_ceilings(before: Json, after: Json) -> Json:
+    """A change to more amounts than any real budget has counts as a new scope, unread."""
+    changed = 0
+    for part, lists in before.items():
+        for key, old in lists.items():
+            new = after[part][key]
+            lists[key] = {name: value for name, value in old.items() if new.get(name) != value}
+            after[part][key] = {name: new[name] for name in lists[key] if name in new}
+            changed += len(lists[key])
+    return {"before": before, "after": after} if changed <= _MOST_CHANGES else {"rescoped": True}
 
 
 def _ceilings(obj: Json, parsed: Budget | None) -> Json:

@@ -48,7 +48,7 @@ def state_from(documents: Sequence[Document], namespace: str = "default") -> Clu
     state = ClusterState()
     state.load((document.value for document in documents), namespace)
     state.lists_all_classes = state.classes.known
-    state.budgets.known = bool(documents)
+    state.budgets.known = state.lists_all_budgets = bool(documents)
     return state
 
 

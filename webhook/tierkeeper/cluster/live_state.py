@@ -39,7 +39,7 @@ class LiveState:
     def __init__(self, client: Client) -> None:
         self.client = client
         self.state = ClusterState()
-        self.state.lists_all_classes = True
+        self.state.lists_all_classes = self.state.lists_all_budgets = True
         self.watches = {
             table.api: Watch(client, table, _UNFINISHED if table.api == PODS else None)
             for table in self.state.tables

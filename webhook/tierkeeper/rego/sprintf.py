@@ -19,7 +19,10 @@ def sprintf(template: str, dumped_values: str) -> str:
     """`dumped_values` is an array in Rego's syntax, which unlike JSON keeps sets apart."""
     tokens = _TOKEN.findall(dumped_values)[::-1]
     tokens.pop()
-    values = [_go_value(term) for term, _ in _entries(tokens, "]")][::-1]
+    try:
+        values = [_go_value(term) for term, _ in _entries(tokens, "]")][::-1]
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        raise EngineError("sprintf was given a value too large or deep to read") from error
 
     def expand(verb: re.Match[str]) -> str:
         if verb[4] == "%":

@@ -41,8 +41,8 @@ class ClusterState:
     def __init__(self) -> None:
         self.usage = Usage()
         self.global_default: PriorityClass | None = None
-        # False where the classes seen so far may be only some of the cluster's.
-        self.lists_all_classes = False
+        # False where those seen so far may be only some of the cluster's.
+        self.lists_all_classes = self.lists_all_budgets = False
         self._limit_ranges: dict[str, tuple[LimitRangeItem, ...]] | None = None
         self._budgets: dict[str, dict[str, Budget]] = {}
         self._quota_tree: QuotaTree | None = None
