@@ -8,9 +8,14 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+import tomllib
+from contextlib import suppress
+from functools import partial
+from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from dev.generated.plain_manifests import render
 from dev.objects import namespace, pod, review
@@ -31,16 +36,43 @@ def root():
         yield Path(folder)
 
 
+def link_or_copy(source, target):
+    """A link is far cheaper, and will do where the image's user can read it and not write it."""
+    if os.geteuid() == 0 and Path(source).stat().st_mode & 0o006 == 0o004:
+        with suppress(OSError):
+            return os.link(os.path.realpath(source), target)
+    return None if Path(target).exists() else shutil.copy2(source, target)
+
+
+copy_folder = partial(shutil.copytree, copy_function=link_or_copy, dirs_exist_ok=True)
+
+
 def base_image(root):
     """A copy of the interpreter, which may live where only root can read. Returns its settings."""
     home, library = root / "python", Path(sysconfig.get_path("stdlib"))
     unused = shutil.ignore_patterns("site-packages", "test", "config-*", "idlelib", "*.opt-?.pyc")
-    shutil.copytree(library, home / library.relative_to(sys.base_prefix), ignore=unused)
+    copy_folder(library, home / library.relative_to(sys.base_prefix), ignore=unused)
     for shared in Path(sys.base_prefix, "lib").glob("libpython3*.so*"):
         shutil.copy(shared, home / "lib")
     (home / "bin").mkdir()
     shutil.copy(Path(sys.executable).resolve(), home / "bin" / "python")
     return {"PATH": str(home / "bin"), "LD_LIBRARY_PATH": str(home / "lib")}
+
+
+def copy_dependencies(site_packages):
+    """Spares pip the downloads. Only what the project declares is copied, and pip checks it."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    wanted, copied = [Requirement(text) for text in project["dependencies"]], set()
+    while wanted:
+        installed = distribution(wanted.pop().name)
+        if installed.name in copied:
+            continue
+        copied.add(installed.name)
+        needs = map(Requirement, installed.requires or ())
+        wanted += [need for need in needs if not need.marker or need.marker.evaluate({"extra": ""})]
+        for name in {file.parts[0] for file in installed.files} - {"..", "__pycache__"}:
+            source = installed.locate_file(name)
+            (copy_folder if source.is_dir() else link_or_copy)(source, site_packages / name)
 
 
 def build(root):
@@ -54,6 +86,8 @@ def build(root):
             # pip needs this machine's settings to find its index. Compiling would double the time.
             more = {"PATH": f"{environment['PATH']}:{os.defpath}", "PIP_COMPILE": "0"}
             subprocess.run(words, cwd=source, env=os.environ | environment | more, check=True)
+            if "venv" in words:
+                copy_dependencies(next(Path(words[-1]).glob("lib/*/site-packages")))
         elif instruction == "COPY" and not rest.startswith("--from"):
             for name in words[:-1]:
                 assert f"!{name}" in (ROOT / ".dockerignore").read_text().split()
@@ -85,7 +119,9 @@ def test_the_image_serves_as_a_plain_user_who_can_write_nowhere(root, tmp_path):
     (certs / "tls.crt").write_bytes(leaf.certificate_pem)
     (certs / "tls.key").write_bytes(leaf.key_pem)
     (root / "state.json").write_text(json.dumps(namespace("default")))
-    subprocess.run(["chmod", "-R", "a+rX,a-w", root], check=True)
+    # A linked file shares its mode with the original, which must stay as it is.
+    unshared = ["(", "-type", "d", "-o", "-type", "f", "-links", "1", ")"]
+    subprocess.run(["find", root, *unshared, "-exec", "chmod", "a+rX,a-w", "{}", "+"], check=True)
 
     command = [*container["command"], *container["args"], "--state", root / "state.json"]
     command += ["--cert-dir", certs, "--host", "127.0.0.1", "--port", webhook.port]
