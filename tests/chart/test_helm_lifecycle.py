@@ -12,7 +12,7 @@ import pytest
 
 from dev.control_plane import ControlPlane
 from dev.kube_api import checked
-from dev.objects import PLUGINS, plugins_quota, pod, priority_class, quota_crd
+from dev.objects import PLUGINS, namespace, plugins_quota, pod, priority_class, quota_crd
 from dev.processes import free_port, wait_for
 from dev.tools import ROOT
 from dev.webhook import policy_object, tierkeeper
@@ -272,6 +272,14 @@ def test_with_every_replica_killed_the_backstop_holds(cluster, release):
     assert try_pod(cluster, "system-node-critical", "kube-system").is_success
     quota = cluster.api.create(plugins_quota("kube-system", {"cpu": "0"}))
     assert "failed calling webhook" in quota.text
+
+
+def test_in_an_outage_a_namespace_can_be_deleted_and_a_quota_can_report(cluster, release):
+    user = cluster.api.impersonating("tenant", "everything", "system:authenticated")
+    cluster.namespace("doomed")
+    checked(user.delete(namespace("doomed")))
+    assert "failed calling webhook" in user.create(namespace("new")).text
+    checked(user.patch(plugins_quota("shop", {}), {"status": {"used": {"cpu": "1"}}}))
 
 
 def test_in_an_outage_only_an_administrator_can_repair_the_policy(cluster, release):

@@ -114,11 +114,19 @@ securityContext:
 {{- end }}
 {{- end }}
 
+{{/* The policy's `spec` as JSON. It is looked up once, so that every object follows the same one. */}}
+{{- define "tierkeeper.policy" -}}
+{{- if not (hasKey . "chosenPolicy") }}
+{{- $_ := set . "chosenPolicy" (include "tierkeeper.choosePolicy" .) }}
+{{- end }}
+{{- .chosenPolicy }}
+{{- end }}
+
 {{/*
-The policy's `spec` as JSON: the one in values, unless the stored one was edited outside Helm.
+The policy in values, unless the stored one was edited outside Helm.
 The annotation holds the checksum of the values that Helm last applied.
 */}}
-{{- define "tierkeeper.policy" -}}
+{{- define "tierkeeper.choosePolicy" -}}
 {{- $wanted := toJson .Values.policy }}
 {{- $stored := dict }}
 {{- if .Capabilities.APIVersions.Has "tierkeeper.dev/v1alpha1" }}
