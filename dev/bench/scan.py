@@ -8,6 +8,7 @@ import json
 import os
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -35,15 +36,11 @@ def run(pods: int = PODS) -> None:
             live = _figures(folder, pods, "--kubeconfig", stand_in.kubeconfig)
         finally:
             server.kill()
-        dump = folder / "dump.json"
-        _write_dump(cluster, dump)
-        rows = [
-            [f"live, {len(cluster.pod(0)) / 1000:.1f} kB a pod", *live],
-            [
-                f"--state, {dump.stat().st_size / 1e6:,.0f} MB of JSON",
-                *_figures(folder, pods, "--state", dump),
-            ],
-        ]
+        rows = [[f"live, {len(cluster.pod(0)) / 1000:.1f} kB a pod", *live]]
+        for form, write in (("JSON", _write_list), ("YAML", _write_documents)):
+            write(cluster, dump := folder / "dump")
+            source = f"--state, {dump.stat().st_size / 1e6:,.0f} MB of {form}"
+            rows.append([source, *_figures(folder, pods, "--state", dump)])
     print_table(["Source", "Pods", "Workloads denied", "Seconds", "CPU seconds", "Peak MB"], rows)
 
 
@@ -59,18 +56,42 @@ def _figures(folder: Path, pods: int, *source: object) -> list[str]:
     return [*counts, f"{cost.seconds:.1f}", f"{cpu:.1f}", f"{cost.megabytes:.0f}"]
 
 
-def _write_dump(cluster: Cluster, path: Path) -> None:
+def _write_list(cluster: Cluster, path: Path) -> None:
     """As `kubectl get -o json` prints it: one indented List, without managedFields."""
     with path.open("wb") as dump:
         before = b'{\n    "apiVersion": "v1",\n    "items": [\n        '
-        for count, make in cluster.kinds.values():
-            for n in range(count):
-                obj = msgspec.json.decode(make(n))
-                obj["metadata"].pop("managedFields", None)
-                text = msgspec.json.format(msgspec.json.encode(obj), indent=4)
-                dump.write(before + text.replace(b"\n", b"\n        "))
-                before = b",\n        "
+        for obj in _printed(cluster):
+            text = msgspec.json.format(msgspec.json.encode(obj), indent=4)
+            dump.write(before + text.replace(b"\n", b"\n        "))
+            before = b",\n        "
         dump.write(b'\n    ],\n    "kind": "List"\n}\n')
+
+
+def _write_documents(cluster: Cluster, path: Path) -> None:
+    with path.open("w") as dump:
+        dump.writelines(f"---\n{_yaml(obj)}\n" for obj in _printed(cluster))
+
+
+def _yaml(value: object, indent: str = "") -> str:
+    """Block style. PyYAML would take minutes to write as much."""
+    if isinstance(value, list) and value:
+        return f"\n{indent}".join(f"- {_yaml(item, indent + '  ')}" for item in value)
+    if not (isinstance(value, dict) and value):
+        return json.dumps(value)
+    entries = []
+    for key, item in value.items():
+        inner = indent + "  " * isinstance(item, dict)
+        gap = f"\n{inner}" if item and isinstance(item, dict | list) else " "
+        entries.append(f"{key}:{gap}{_yaml(item, inner)}")
+    return f"\n{indent}".join(entries)
+
+
+def _printed(cluster: Cluster) -> Iterator[dict]:
+    for count, make in cluster.kinds.values():
+        for n in range(count):
+            obj = msgspec.json.decode(make(n))
+            obj["metadata"].pop("managedFields", None)
+            yield obj
 
 
 def _cpu_of_ended_children() -> float:

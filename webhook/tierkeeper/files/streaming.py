@@ -13,9 +13,11 @@ from tierkeeper.files.json_reader import JsonLayout
 from tierkeeper.files.layout import Parsed
 from tierkeeper.files.objects import objects_in
 from tierkeeper.files.pieces import Piece
+from tierkeeper.files.plain_yaml import read_plain_yaml
 from tierkeeper.files.source import Position, Source
 
 _BLOCK = 1024 * 1024
+_OPENING = 80
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD]")
 
 
@@ -38,7 +40,11 @@ class _PieceSource(Source):
 
     def position(self, offset: int) -> Position:
         # Most pieces are only asked where they start, which needs no index of their lines.
-        line, column = super().position(offset) if offset else (1, 1)
+        if offset < _OPENING:
+            line = self.text.count("\n", 0, offset) + 1
+            column = offset - self.text.rfind("\n", 0, offset)
+        else:
+            line, column = super().position(offset)
         return Position(line + self._lines_above, column + self._indent * (line == 1))
 
     def line_text(self, line: int) -> str:
@@ -54,11 +60,15 @@ def objects_of(piece: Piece, file: str) -> Iterator[Document | InputError]:
     if is_controlled_pod(piece.decoded) and not _SURROGATE_ESCAPE.search(piece.text):
         # These are most of a dump, and no person wrote them, so one reading will do.
         documents = [Document(source, 0, Parsed(piece.decoded, 0, 0, JsonLayout(source.text)))]
+    elif parsed := read_plain_yaml(source.text, piece.dashed):
+        documents = [Document(source, 0, parsed)]
     else:
         documents, errors = parse_source(source)
         yield from errors
+        if piece.dashed:
+            documents = [document.part((0,)) for document in documents]
     for document in documents:
-        yield from objects_in(_typed(document.part((0,)) if piece.dashed else document, piece))
+        yield from objects_in(_typed(document, piece))
 
 
 def is_controlled_pod(value: Any) -> bool:

@@ -1,0 +1,59 @@
+"""The short cut for a dump's YAML either declines or agrees with the full reader."""
+
+import random
+
+import yaml
+
+from dev import objects as o
+from tierkeeper.files.documents import Document, read_documents
+from tierkeeper.files.plain_yaml import read_plain_yaml
+from tierkeeper.files.source import Source
+
+POD = o.pod(o.complete(args=["--port=80", "a b", "1e3", ""], env=[]), labels={"a/b": "no"})
+VALUES = ["", "on", "~", "null", "010", "1.0", "1e3", "-1", "{}", "[]", "'a'", '"a"', '"a\\n"']
+VALUES += [
+    "a: b",
+    "a:b",
+    "a:",
+    "a #b",
+    "a#b",
+    "a ",
+    " a",
+    "|",
+    "&a b",
+    "*a",
+    "- a",
+    "[a]",
+    "'a''b'",
+]
+KEYS = ["a: ", "b: ", "c: ", "a:", "b:", "y: ", "a.b/c: ", "<<: ", "1: ", "a : ", ""]
+
+
+def agrees(text, dashed):
+    parsed = read_plain_yaml(text, dashed)
+    if parsed is None:
+        return False
+    (full,) = read_documents(text.encode(), "file")
+    full = full.part((0,)) if dashed else full
+    short = Document(Source(text.encode(), "file"), 0, parsed)
+    assert repr(short.value) == repr(full.value), text
+    for path in ((), *((key, inner) for key in full.value for inner in (0, "a", "containers"))):
+        assert short.locate(path) == full.locate(path), text
+    return True
+
+
+def test_a_pod_takes_the_short_cut():
+    assert agrees(yaml.dump(POD, explicit_start=True), dashed=False)
+    assert agrees(yaml.dump([POD]), dashed=True)
+
+
+def test_random_lines(rounds=20_000):
+    rng, taken = random.Random(7), 0
+    for _ in range(rounds):
+        dashed = rng.random() < 0.3
+        lines = ["- " * dashed + "first:"]
+        for _ in range(rng.randint(1, 4)):
+            lead = " " * rng.choice([0, 0, 1, 2, 2, 4]) + rng.choice(["", "", "- "])
+            lines.append(lead + rng.choice(KEYS) + rng.choice([*VALUES, *[""] * 12]))
+        taken += agrees("\n".join([*lines, ""]), dashed)
+    assert taken > rounds // 50
