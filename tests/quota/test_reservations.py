@@ -195,7 +195,8 @@ def test_growth_is_never_judged_before_the_nodes_have_loaded(cluster, tmp_path):
     rules = [*cluster_rules([]), *own_namespace_rules()]
     grant(cluster, "blind", "blind", [rule for rule in rules if "nodes" not in rule["resources"]])
     kubeconfig = cluster.account_kubeconfig("tierkeeper-system", "blind")
-    blind = Webhook(tmp_path, "--kubeconfig", kubeconfig).start(until="/healthz")
+    # With a policy from the cluster, it could be waiting for that instead.
+    blind = Webhook(tmp_path, "--kubeconfig", kubeconfig, policy={}).start(until="/healthz")
     try:
         early = blind.review("validate?timeout=1s", review(vke_quota("early", cpu(11))))["status"]
         assert early["code"] == 503 and "still loading" in early["message"]
