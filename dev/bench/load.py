@@ -24,7 +24,6 @@ _MILLISECONDS = {"us": 0.001, "ms": 1, "s": 1000}
 
 class Throughput(NamedTuple):
     per_second: float
-    p50_ms: float
     p99_ms: float
     requests: int
 
@@ -67,7 +66,6 @@ def wrk(
 
     return Throughput(
         float(re.search(r"Requests/sec:\s+([\d.]+)", done.stdout)[1]),
-        percentile(50),
         percentile(99),
         int(re.search(r"(\d+) requests in", done.stdout)[1]),
     )

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from tierkeeper.admission.governed import Evidence, GovernedJudge, governed_resource
 from tierkeeper.admission.pods import PodJudge
 from tierkeeper.admission.quotas import QuotaJudge, QuotaWrite, quota_write
-from tierkeeper.admission.request import GroupVersionKind, Request
+from tierkeeper.admission.request import Request
 from tierkeeper.admission.scope import Scope
 from tierkeeper.admission.verdict import Verdict
 from tierkeeper.kube import api_resource as api
 from tierkeeper.kube.identity import NAMESPACE_CONTROLLERS, is_derived_workload, is_mirror_pod
 from tierkeeper.kube.selector import NAMESPACE_NAME_LABEL
-from tierkeeper.kube.shapes import Json, text
 from tierkeeper.policy.contract import Policy, Profile
 from tierkeeper.quota.dialects import is_quota
 from tierkeeper.quota.model import QuotaKey
@@ -51,12 +50,6 @@ class Pipeline:
         if write := self.quota_write(request):
             verdict.extend(self.quota_judge([write], self.state.quota_records()).verdict(write))
         return verdict
-
-    def judge_stored(self, obj: Json) -> Verdict:
-        """As it is: with no defaults, and no allowance for being old. Not for ElasticQuotas."""
-        group, _, version = text(obj, "apiVersion").rpartition("/")
-        kind = GroupVersionKind(text(obj, "kind"), group, version)
-        return self.validate(Request(uid="stored", kind=kind, operation="UPDATE", object=obj))
 
     def govern(self, request: Request, evidence: Evidence = NO_EVIDENCE) -> Verdict:
         """The rules on who may change what, and on classes, budgets and PodDisruptionBudgets."""

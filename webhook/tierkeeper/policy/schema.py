@@ -34,8 +34,6 @@ from tierkeeper.policy.governance_schema import (
 )
 from tierkeeper.policy.modes import Mode
 
-API_VERSION = "tierkeeper.dev/v1alpha1"
-
 Namespaces = Annotated[list[NamespacePattern], Field(min_length=1, description="Names or globs.")]
 RuleModes = Annotated[dict[str, Mode], Field(description="Replaces a rule's default mode.")]
 Expiry = Annotated[Moment | None, Field(description="When it lapses. A date means 00:00 UTC.")]
