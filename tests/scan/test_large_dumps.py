@@ -97,6 +97,12 @@ def test_an_endless_document_is_refused(streamed, monkeypatch, tmp_path):
         assert "is larger than" in errors_of(dumps.read_dump, tmp_path / "dump")[0]
 
 
+def test_a_device_that_never_ends_is_not_read_again(streamed, monkeypatch):
+    monkeypatch.setattr(pieces, "MAX_PIECE", 500)
+    monkeypatch.delattr(dumps._File, "read_whole")
+    assert "is larger than" in errors_of(dumps.read_dump, "/dev/zero")[0]
+
+
 def test_many_small_files_are_not_held_either(monkeypatch, tmp_path):
     monkeypatch.setattr(dumps, "STREAMED_ABOVE", 200_000)
     for n in range(40):

@@ -1,7 +1,6 @@
 """State files for a scan. Large ones are streamed, and their objects wait on disk."""
 
 import io
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
@@ -93,11 +92,15 @@ class _Reader:
             if file.errors or not any(file.dump):
                 if len(head) <= STREAMED_ABOVE:
                     file.read_whole(head)
-                elif stream.seekable() and stream.seek(0, os.SEEK_END) <= RETRIED_UP_TO:
-                    stream.seek(0)
-                    file.read_whole(stream.read())
+                elif _is_file(path) and Path(path).stat().st_size <= RETRIED_UP_TO:
+                    file.read_whole(b"")
                 elif not file.errors:
                     complain(f"{file.name}: it holds no objects", "skipped")
+
+
+def _is_file(path: str) -> bool:
+    """One that can be read again, unlike a pipe or a device."""
+    return path != STDIN and Path(path).is_file()
 
 
 class _File:
@@ -110,7 +113,7 @@ class _File:
         """Anew. A pipe cannot be opened twice, so it is read from `data`."""
         self.dump, self.errors = Dump([], []), []
         path, named = self._found
-        path = path if path != STDIN and Path(path).is_file() else STDIN
+        path = path if _is_file(path) else STDIN
         inputs = read_manifests([path], io.BytesIO(data), skip_others=not named)
         entries: list[Document | InputError] = [*inputs.manifests, *inputs.errors]
         for entry in entries:
