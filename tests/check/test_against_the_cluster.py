@@ -124,16 +124,6 @@ def assert_same_verdict(result, response):
     return "kubernetes"
 
 
-def is_refused_for_lack_of_defaults(manifest, response, without_defaults):
-    """`check` counts defaults that Kubernetes has not seen when it validates. docs/ci.md says so.
-
-    `without_defaults` is the verdict under no policy, if the mode is one that injects nothing.
-    """
-    if manifest["kind"] != "Pod":
-        return "Forbidden: HugePages require cpu or memory" in response.text
-    return response.is_error and "resources-valid" in without_defaults
-
-
 @pytest.mark.parametrize(
     ("seed", "mode", "global_default"),
     [(1, "enforce", False), (2, "enforce", False), (3, "enforce", True), (4, "warn", True)],
@@ -152,25 +142,35 @@ def test_generated_manifests_get_the_same_verdict_and_defaults(
     assert live == report
     assert report["notChecked"] == report["errors"] == []
 
-    undefaulted = denials(reported(arguments[0], "--state", state)[1]) if mode == "warn" else {}
     refusers, defaulted = [], 0
     for manifest, result in zip(manifests, report["results"], strict=True):
         print(json.dumps(manifest), json.dumps(result), sep="\n")
         response = cluster.api.create(manifest, dry_run=True)
         print(response.text)
-        rules = {finding["rule"] for finding in result["findings"]}
-        if "resources-valid" not in rules and is_refused_for_lack_of_defaults(
-            manifest, response, undefaulted.get(result["name"], ())
-        ):
-            continue
         refusers.append(refuser := assert_same_verdict(result, response))
         assert result["allowed"] == (refuser is None or mode == "warn")
         if response.is_success and manifest["kind"] == "Pod":
             assert_same_defaults(result, manifest, response.json())
             defaulted += bool(result["patch"])
-    assert len(refusers) >= 85 and refusers.count(None) >= 10
+    assert refusers.count(None) >= 10
     assert "kubernetes" in refusers
     assert ("webhook" in refusers) == (defaulted > 0) == (mode == "enforce")
+
+
+@pytest.mark.parametrize("mode", ["enforce", "warn"])
+def test_a_default_cures_nothing_that_kubernetes_validates_without_it(
+    cluster, webhook, mode, tmp_path
+):
+    resources = {"defaultRequest": {"cpu": "100m", "memory": "64Mi"}}
+    webhook.set_policy({"mode": mode, "profiles": [{"name": "all", "resources": resources}]})
+    pod = objects.pod(objects.container(limits={"hugepages-2Mi": "2Mi"}))
+    manifests = [pod, objects.workload("Deployment", pod)]
+    _, report = reported(write(tmp_path / "app.yaml", *manifests), "--policy", webhook.policy_file)
+    refusers = [
+        assert_same_verdict(result, cluster.api.create(manifest, dry_run=True))
+        for manifest, result in zip(manifests, report["results"], strict=True)
+    ]
+    assert refusers == [None if mode == "enforce" else "kubernetes", "kubernetes"]
 
 
 def test_templates_in_custom_resources_are_refused_when_applied(cluster, webhook, tmp_path):

@@ -1,6 +1,6 @@
 """Judge pods and pod templates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ from tierkeeper.admission.pod_view import PodView, predict_view, view_of_pod, vi
 from tierkeeper.admission.request import Request
 from tierkeeper.admission.scope import Scope
 from tierkeeper.admission.size_limit import MAX_TEMPLATES, excesses, without_resources
+from tierkeeper.admission.undefaulted import further_refusals, undefaulted
 from tierkeeper.admission.verdict import Finding, NotChecked, Verdict, Waived
 from tierkeeper.kube.identity import POD_CONTROLLERS
 from tierkeeper.kube.shapes import FieldPath, Json, text
@@ -76,9 +77,10 @@ class PodJudge:
             view = _pod_view(partial(view_of_reapplied, stored=stored), pod, old)
             return self._judge(view, stored, ())
         predict = partial(predict_view, scope=self._scope, is_template=False)
-        view = self._with_defaults(_pod_view(predict, pod), ())
+        arrived = _pod_view(predict, pod)
+        view = self._with_defaults(arrived, ())
         self._verdict.patch = build_patch(pod, self._verdict.defaults, self._scope.state)
-        return self._judge(view, None, ())
+        return self._judge(view, None, (), undefaulted(arrived, view, self._scope))
 
     def workload(self, kind: WorkloadKind, obj: Json) -> Verdict:
         """Each template is judged as its pods will be."""
@@ -91,15 +93,19 @@ class PodJudge:
             self._verdict.not_checked.append(NotChecked("requests-required", reason))
         predict = partial(predict_view, scope=scope, is_template=True)
         oversized, was_oversized = excesses(templates, earlier) or None, excesses(earlier) or None
+        # Outside a dry run, Kubernetes has already validated a built-in template as written.
+        as_written = bool(self._request.dry_run) and kind in BUILT_IN_WORKLOADS
         inherited = {}
         for path, identity, body, class_path in templates[:MAX_TEMPLATES]:
-            view = self._with_defaults(_view(predict, body, oversized), path)
+            arrived = _view(predict, body, oversized)
+            view = self._with_defaults(arrived, path)
             # The size is the whole object's, so only its first template reports it.
             oversized = [] if oversized else oversized
             old = None
             if identity in old_bodies:
                 old = inject(_view(predict, old_bodies[identity], was_oversized), scope).view
-            self._judge(view, old, path)
+            is_new = as_written and body != old_bodies.get(identity)
+            self._judge(view, old, path, undefaulted(arrived, view, scope, as_written=is_new))
             if class_path:
                 inherited[path + CLASS_PATH] = class_path
         if inherited:
@@ -127,10 +133,16 @@ class PodJudge:
             ]
         return injection.view
 
-    def _judge(self, view: PodView, old: PodView | None, prefix: FieldPath) -> Verdict:
+    def _judge(
+        self, view: PodView, old: PodView | None, prefix: FieldPath, also: Sequence[PodView] = ()
+    ) -> Verdict:
+        """Kubernetes must accept the views in `also` too."""
         if view.predicted:
             self._note_blind_spots(view)
-        if violations := self._violations(view, self._request, prefix):
+        violations = self._violations(view, self._request, prefix)
+        for other in also:
+            violations += further_refusals(other, violations, self._scope)
+        if violations:
             baseline = Baseline(self._old_violations(old, prefix) if old else ())
             for violation in violations:
                 self._record(violation, view, prefix, kept=baseline.holds(violation))

@@ -1,0 +1,31 @@
+"""A pod that only a default makes valid is refused wherever Kubernetes sees it without one."""
+
+from tierkeeper.admission.pod_facts import pod_facts
+from tierkeeper.admission.pod_view import PodView, view_of_pod
+from tierkeeper.admission.scope import Scope
+from tierkeeper.kube.resource_names import ORDINARY
+from tierkeeper.rego.evaluator import Violation
+
+
+def undefaulted(
+    arrived: PodView, defaulted: PodView, scope: Scope, as_written: bool = False
+) -> list[PodView]:
+    """The other forms that Kubernetes validates. `arrived` has only the API server's defaults."""
+    views = []
+    if not scope.injects and arrived.resources is not defaulted.resources:
+        views.append(arrived)
+    # Only huge pages and devices make demands of a template that a default could meet.
+    if as_written and any(each.requests.keys() - ORDINARY for each in arrived.resources.holders()):
+        views.append(view_of_pod(arrived.body))
+    return views
+
+
+def further_refusals(
+    view: PodView, found: tuple[Violation, ...], scope: Scope
+) -> tuple[Violation, ...]:
+    known = {violation.identity for violation in found}
+    return tuple(
+        violation
+        for violation in scope.rulebook.built_in.violations(pod_facts(view, scope))
+        if violation.rule == "resources-valid" and violation.identity not in known
+    )
