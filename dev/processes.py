@@ -49,6 +49,8 @@ def isolated_environment(**more: str) -> dict[str, str]:
         for name, value in os.environ.items()
         if not name.startswith("KUBERNETES_") and not name.lower().endswith("_proxy")
     }
+    # Container images often set this, and then every command compiles the package anew.
+    kept.pop("PYTHONDONTWRITEBYTECODE", None)
     return kept | {"KUBECONFIG": os.devnull} | more
 
 

@@ -277,7 +277,7 @@ def test_a_reader_that_has_gone_changes_neither_the_exit_code_nor_other_reports(
 
 @pytest.mark.parametrize(
     ("redirection", "status", "said"),
-    [(">&-", 2, "output is closed"), (">/dev/full", 2, "cannot be written"), ("2>&-", 0, "")],
+    [(">&-", 2, "output is closed"), (">/dev/full", 2, "No space left"), ("2>&-", 0, "")],
 )
 def test_unusable_standard_streams_are_no_denial(redirection, status, said, tmp_path):
     command = [*TIERKEEPER, "check", write(tmp_path / "app.yaml", deployment())]

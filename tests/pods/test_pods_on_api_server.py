@@ -182,9 +182,10 @@ def test_only_absent_keys_are_filled_and_the_annotation_lists_them(send):
         DEFAULTED,
     ]
     assert response.json()["metadata"]["annotations"][ANNOTATION] == (
+        "priorityClassName=steady, "
         "half.requests.memory=128Mi, half.limits.cpu=500m, half.limits.memory=512Mi, "
         "bare.requests.cpu=100m, bare.requests.memory=128Mi, bare.limits.cpu=500m, "
-        "bare.limits.memory=512Mi, priorityClassName=steady"
+        "bare.limits.memory=512Mi"
     )
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from tierkeeper.cli.exits import complain, fail
+from tierkeeper.cli.exits import abandon_output, complain, fail
 from tierkeeper.files.errors import InputError
 
 Cluster = Annotated[
@@ -29,22 +29,14 @@ def require_one_source(cluster: bool, state: object, *cluster_flags: str | None)
         complain("--kubeconfig and --context have no effect without --cluster", "warning")
 
 
-def require_output() -> None:
-    if sys.stdout is None:
-        fail("standard output is closed")
-
-
 def show(rendered: str, errors: Sequence[InputError], is_text: bool) -> None:
     """Errors are in every report. They go to standard error too, unless that would repeat them."""
     try:
         sys.stdout.write(rendered)
         sys.stdout.flush()
-    except OSError as cause:
-        # Python would try again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:
         # A reader that has seen enough, as `head` has, changes no verdict.
-        if not isinstance(cause, BrokenPipeError):
-            fail(f"standard output cannot be written: {cause.strerror}")
+        abandon_output()
     if errors and sys.stderr and not (is_text and os.path.sameopenfile(1, 2)):
         for error in errors:
             complain(str(error))

@@ -1,5 +1,6 @@
 """Exit codes, and messages on standard error."""
 
+import os
 import sys
 from typing import NoReturn
 
@@ -18,3 +19,8 @@ def complain(message: str, level: str = "error") -> None:
 def fail(message: str) -> NoReturn:
     complain(message)
     raise typer.Exit(UNUSABLE)
+
+
+def abandon_output() -> None:
+    """Or Python would try to write it again as it exits, and complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,7 +1,6 @@
 """The `tierkeeper` command."""
 
 import importlib
-import os
 import pkgutil
 import sys
 from types import ModuleType
@@ -11,7 +10,7 @@ import typer
 
 from tierkeeper import __version__
 from tierkeeper.cli import commands
-from tierkeeper.cli.exits import UNUSABLE, complain
+from tierkeeper.cli.exits import UNUSABLE, abandon_output, complain
 from tierkeeper.cluster.errors import ClusterError
 from tierkeeper.files.errors import InputError
 from tierkeeper.rego.errors import BundleError, EngineError
@@ -61,20 +60,36 @@ def _root(
 
 
 def main() -> None:
+    if sys.stdout is None:
+        complain("standard output is closed")
+        sys.exit(UNUSABLE)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    status = 0
+    status: int | str | None = UNUSABLE
     try:
-        application(sys.argv[1:])(prog_name="tierkeeper")
+        status = _run(sys.argv[1:])
     except* (InputError, BundleError, EngineError, ClusterError) as errors:
         _complain_of(errors)
-        status = UNUSABLE
-    except* BrokenPipeError:
-        # The reader has gone, as `head` does. Python would complain again when it flushes.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = UNUSABLE
+    except* OSError as errors:
+        abandon_output()
+        # The reader of a broken pipe has gone, as `head` does, and needs no explanation.
+        _, others = errors.split(BrokenPipeError)
+        if others:
+            _complain_of(others)
     sys.exit(status)
+
+
+def _run(arguments: list[str]) -> int | str | None:
+    try:
+        application(arguments)(prog_name="tierkeeper")
+    except SystemExit as ending:
+        # typer exits with 1 on a broken pipe, which would read as a denial.
+        if isinstance(ending.__context__, BrokenPipeError):
+            raise ending.__context__ from None
+        sys.stdout.flush()
+        return ending.code
+    return 0
 
 
 def _complain_of(error: BaseException) -> None:

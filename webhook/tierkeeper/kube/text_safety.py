@@ -8,4 +8,6 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\
 
 def printable(text: str) -> str:
     """One line, with anything that a terminal or log would act on written as an escape."""
-    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    escaped = _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    # The runners of GitHub and Azure take this for a command, anywhere in a line.
+    return escaped.replace("##[", r"##\x5b").replace("##vso[", r"##vso\x5b")

@@ -51,7 +51,6 @@ def command(
     own_namespace: options.OwnNamespace = options.OWN_NAMESPACE,
 ) -> None:
     """Give manifests the verdict that the cluster would."""
-    dry_run_options.require_output()
     dry_run_options.require_one_source(cluster, state, kubeconfig, context)
     files = [_destination(written) for written in also or ()]
     # Nearly all that a run makes lives until it ends, so collecting often only costs time.

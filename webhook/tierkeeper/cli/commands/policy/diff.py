@@ -39,7 +39,6 @@ def command(
 
     Exit 1 if anything becomes denied.
     """
-    dry_run_options.require_output()
     dry_run_options.require_one_source(cluster, state, kubeconfig, context)
     if not (paths or state or cluster):
         fail("there is nothing to judge; give manifests, --state or --cluster")
