@@ -10,7 +10,7 @@ from dev.generated.chart_data import CHART
 from dev.generated.plain_manifests import render
 from tests.support.chart import one
 from tierkeeper.policy.contract import KNOWN_WORKLOADS
-from tierkeeper.server.registration import hooks
+from tierkeeper.server.install.registration import hooks
 
 HOOKS = hooks(KNOWN_WORKLOADS.values())
 

@@ -2,7 +2,7 @@ import pytest
 
 from dev.objects import disruption_budget, pod, workload
 from tests.support.judging import check, found, pipeline, request, validate
-from tierkeeper.admission.governed import needs
+from tierkeeper.admission.governed.judge import needs
 
 API = workload("Deployment", pod(name="api"), replicas=3)
 

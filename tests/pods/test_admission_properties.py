@@ -13,13 +13,13 @@ from hypothesis import strategies as st
 from dev.objects import container, limit_range, pod, workload
 from tests.support import generated_pods as generated
 from tests.support.judging import check, found, mutate, pipeline, request, validate
-from tierkeeper.admission.patch import ANNOTATION
-from tierkeeper.admission.size_limit import MAX_CONTAINERS
+from tierkeeper.admission.pods.patch import ANNOTATION
+from tierkeeper.admission.pods.size_limit import MAX_CONTAINERS
 from tierkeeper.kube.defaulting import apply_server_defaults
 from tierkeeper.kube.limit_range import read_limit_range
 from tierkeeper.kube.pod import SIDES, read_resources
 from tierkeeper.kube.quantity import format_quantity
-from tierkeeper.server.registration import TIMEOUT_SECONDS
+from tierkeeper.server.install.registration import TIMEOUT_SECONDS
 
 SEEDS = 600
 DEFAULTS = {

@@ -10,7 +10,7 @@ from dev.processes import wait_for
 from dev.webhook import Webhook, registered
 from tests.support.interference import LaggingPath
 from tests.support.judging import denying_rules, warnings_of
-from tierkeeper.admission.patch import ANNOTATION
+from tierkeeper.admission.pods.patch import ANNOTATION
 from tierkeeper.kube.effective import held_requests
 from tierkeeper.kube.pod import read_resources
 from tierkeeper.kube.quantity import parse_quantity

@@ -13,8 +13,8 @@ from dev.webhook import admitting
 from tests.support import generated_pods as generated
 from tests.support.interference import sidecar_injector
 from tests.support.judging import check, denying_rules, warnings_of
-from tierkeeper.admission.patch import ANNOTATION
-from tierkeeper.admission.size_limit import MAX_CONTAINERS
+from tierkeeper.admission.pods.patch import ANNOTATION
+from tierkeeper.admission.pods.size_limit import MAX_CONTAINERS
 from tierkeeper.kube.defaulting import apply_api_defaults
 from tierkeeper.kube.effective import effective_requests, in_milli
 from tierkeeper.kube.pod import read_resources

@@ -6,7 +6,12 @@ import pytest
 
 from dev.objects import complete, container, limit_range, pod, priority_class, workload
 from tests.support.judging import check, found, mutate, validate
-from tierkeeper.admission.size_limit import MAX_AMOUNTS, MAX_CONTAINERS, MAX_NAME, MAX_TEMPLATES
+from tierkeeper.admission.pods.size_limit import (
+    MAX_AMOUNTS,
+    MAX_CONTAINERS,
+    MAX_NAME,
+    MAX_TEMPLATES,
+)
 
 PROFILE = {
     "name": "all",

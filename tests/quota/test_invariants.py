@@ -9,7 +9,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from dev.objects import koordinator_quota, node, vke_quota
 from tests.support.judging import pipeline
 from tests.support.quotas import GPU
-from tierkeeper.admission.quotas import QuotaWrite
+from tierkeeper.admission.quotas.judge import QuotaWrite
 from tierkeeper.cluster.reservations import Reservation
 from tierkeeper.quota.record import QuotaRecord
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from dev.objects import koordinator_quota, node, plugins_quota, vke_quota
 from tests.support.judging import found, pipeline, validate
 from tests.support.quotas import GPU, cpu, running
-from tierkeeper.admission.quota_plan import plan_change
+from tierkeeper.admission.quotas.plan import plan_change
 from tierkeeper.quota.reading import quota_key
 
 NODE = node("one", {"cpu": "8", GPU: "4"})

@@ -12,7 +12,7 @@ from dev.processes import wait_for
 from dev.webhook import Webhook, registered
 from tests.support.judging import denying_rules
 from tests.support.quotas import LEDGER, clear_quotas, cpu, reservations, set_min, stored
-from tierkeeper.server.permissions import cluster_rules, own_namespace_rules
+from tierkeeper.server.install.permissions import cluster_rules, own_namespace_rules
 
 FORMAT_1 = Path(__file__).parent.parent / "data" / "reservations-format-1.json"
 RBAC = "rbac.authorization.k8s.io/v1"

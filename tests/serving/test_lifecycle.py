@@ -16,7 +16,7 @@ from dev.processes import wait_for
 from dev.webhook import Webhook, policy_object, tierkeeper
 from tests.support.serving import EXAMPLE_STATE, connect, post, tls_files
 from tierkeeper.files.errors import InputError
-from tierkeeper.server.cert_files import CertFolder, ClientCaFile, warn_of_expiry
+from tierkeeper.server.certs.files import CertFolder, ClientCaFile, warn_of_expiry
 from tierkeeper.server.listener import KEEP_ALIVE_SECONDS, Listener
 from tierkeeper.tls.cert_dir import make_if_absent
 from tierkeeper.tls.identity import Identity, Pair

@@ -23,7 +23,7 @@ from dev.processes import Process, free_port, wait_for
 from dev.tools import ROOT
 from dev.webhook import Webhook
 from tierkeeper.kube.workloads import BUILT_IN_WORKLOADS
-from tierkeeper.server.registration import Endpoint, configurations
+from tierkeeper.server.install.registration import Endpoint, configurations
 from tierkeeper.tls.issuing import KeyPair
 
 OWN = "tierkeeper-system"

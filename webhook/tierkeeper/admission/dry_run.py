@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 import msgspec
 from msgspec.structs import replace
 
-from tierkeeper.admission.governed import Evidence
+from tierkeeper.admission.governed.judge import Evidence
 from tierkeeper.admission.pipeline import Pipeline
 from tierkeeper.admission.request import GroupVersionKind, Request, UserInfo
 from tierkeeper.admission.verdict import NotChecked, Verdict

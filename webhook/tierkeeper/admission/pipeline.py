@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from tierkeeper.admission.governed import Evidence, GovernedJudge, governed_resource
-from tierkeeper.admission.pods import PodJudge
-from tierkeeper.admission.quotas import QuotaJudge, QuotaWrite, quota_write
+from tierkeeper.admission.governed.judge import Evidence, GovernedJudge, governed_resource
+from tierkeeper.admission.pods.judge import PodJudge
+from tierkeeper.admission.quotas.judge import QuotaJudge, QuotaWrite, quota_write
 from tierkeeper.admission.request import Request
 from tierkeeper.admission.scope import Scope
 from tierkeeper.admission.verdict import Verdict

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
-from tierkeeper.admission.patch import describe
+from tierkeeper.admission.pods.patch import describe
 from tierkeeper.admission.request import Request
 from tierkeeper.admission.verdict import Finding, Verdict
 from tierkeeper.audit.subject import MAX_NAME, subject_of

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from tierkeeper.admission.dry_run import Identity, identity, is_judged, needs_capacity
-from tierkeeper.admission.governed import needs
+from tierkeeper.admission.governed.judge import needs
 from tierkeeper.admission.pipeline import Pipeline
 from tierkeeper.admission.request import GroupVersionKind, UserInfo
 from tierkeeper.cli.exits import complain

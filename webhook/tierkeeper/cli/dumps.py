@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tierkeeper.cli.exits import complain
+from tierkeeper.cli.inputs import state_errors
 from tierkeeper.cli.sources import Sources
 from tierkeeper.files import limits
 from tierkeeper.files.discovery import STDIN, Found, Skipped, discover
@@ -19,9 +20,7 @@ from tierkeeper.files.pieces import cut
 from tierkeeper.files.source import printable_name, unreadable
 from tierkeeper.files.spool import Spool
 from tierkeeper.files.streaming import objects_of, text_blocks
-from tierkeeper.kube.decodable import undecodable
-from tierkeeper.kube.pod import read_resources
-from tierkeeper.kube.shapes import api_group, field_name, mapping
+from tierkeeper.kube.shapes import api_group
 
 # Read whole, files take ten times their size. This is for all of them together.
 STREAMED_ABOVE = 4 * 1024 * 1024
@@ -140,12 +139,6 @@ class _File:
 
     def _checked(self, document: Document) -> list[Document]:
         """Notes what the API server could not decode, and gives the list that it belongs in."""
-        obj = document.value
-        problems = undecodable(obj)
-        is_pod = (api_group(obj), obj["kind"]) == ("", "Pod")
-        if is_pod:
-            problems += read_resources(mapping(obj, "spec")).malformed
-        self.errors += (
-            document.error(f"{field_name(p.path)}: {p.problem}", p.path) for p in problems
-        )
+        self.errors += state_errors(document)
+        is_pod = (api_group(document.value), document.value["kind"]) == ("", "Pod")
         return self.dump.pods if is_pod else self.dump.others

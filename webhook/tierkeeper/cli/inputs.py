@@ -8,7 +8,7 @@ from tierkeeper.files.errors import InputError
 from tierkeeper.files.manifests import Inputs, read_manifests
 from tierkeeper.kube.decodable import undecodable
 from tierkeeper.kube.pod import Malformed, read_resources
-from tierkeeper.kube.shapes import field_name, mapping
+from tierkeeper.kube.shapes import api_group, field_name, mapping
 from tierkeeper.policy.contract import Policy, no_policy
 from tierkeeper.rego.bundle import Rule, built_in_bundle, read_bundle
 from tierkeeper.rego.errors import BundleError
@@ -32,16 +32,22 @@ def read_objects(
 
 def read_state_files(paths: Sequence[str]) -> list[Document]:
     """Any error is fatal: a verdict on part of a cluster would look just like one on all of it."""
-    inputs = read_objects(paths)
-    for document in inputs.manifests:
-        if document.value["kind"] == "Pod":
-            spec = mapping(document.value, "spec")
-            inputs.errors.extend(_located(document, read_resources(spec).malformed))
+    inputs = read_manifests(paths)
+    inputs.errors.extend(error for found in inputs.manifests for error in state_errors(found))
     if inputs.errors:
         raise ExceptionGroup("the state is unusable", inputs.errors)
     for skipped in inputs.skipped:
         complain(f"{skipped.file}: {skipped.reason}", "skipped")
     return inputs.manifests
+
+
+def state_errors(document: Document) -> list[InputError]:
+    """No rule judges a pod of the state, so what is unreadable in it must be an error."""
+    obj = document.value
+    problems = undecodable(obj)
+    if (api_group(obj), obj["kind"]) == ("", "Pod"):
+        problems += read_resources(mapping(obj, "spec")).malformed
+    return _located(document, problems)
 
 
 def state_from(documents: Sequence[Document], namespace: str = "default") -> ClusterState:

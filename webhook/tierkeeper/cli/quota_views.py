@@ -8,7 +8,7 @@ from difflib import get_close_matches
 
 import typer
 
-from tierkeeper.admission.quota_plan import plan_change
+from tierkeeper.admission.quotas.plan import plan_change
 from tierkeeper.cli import inputs
 from tierkeeper.cli.exits import complain, fail
 from tierkeeper.cli.sources import Sources
@@ -23,10 +23,10 @@ from tierkeeper.quota.overview import Overview, lost, overview
 from tierkeeper.quota.record import QuotaRecord
 from tierkeeper.quota.tree import QuotaTree
 from tierkeeper.report.colour import wants_colour
-from tierkeeper.report.quota_json import overview_data, plan_data
-from tierkeeper.report.quota_plan_text import finding_lines, plan_lines
-from tierkeeper.report.quota_script import script_lines
-from tierkeeper.report.quota_text import ASCII, overview_lines
+from tierkeeper.report.quota.as_json import overview_data, plan_data
+from tierkeeper.report.quota.as_text import ASCII, overview_lines
+from tierkeeper.report.quota.plan_text import finding_lines, plan_lines
+from tierkeeper.report.quota.script import script_lines
 from tierkeeper.state.cluster_state import ClusterState
 
 _OBJECT_NAME = re.compile(r"[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?")

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Collection, Iterable
 
-from tierkeeper.admission.governed import Evidence, Needs
+from tierkeeper.admission.governed.judge import Evidence, Needs
 from tierkeeper.cluster.client import Client
 from tierkeeper.kube.api_resource import RESOURCE_QUOTAS, ApiResource
 from tierkeeper.kube.budget import Budget, read_budget

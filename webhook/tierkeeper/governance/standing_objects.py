@@ -3,7 +3,7 @@
 import msgspec
 
 from tierkeeper.admission.dry_run import Identity, identity
-from tierkeeper.admission.patch import ANNOTATION
+from tierkeeper.admission.pods.patch import ANNOTATION
 from tierkeeper.governance.ownership import controller_of
 from tierkeeper.kube.priority import SYSTEM_CLASSES, client_left_class_unset
 from tierkeeper.kube.shapes import Json, mapping, mappings, text

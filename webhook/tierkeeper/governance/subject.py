@@ -39,7 +39,6 @@ class Occurrence:
     """One distinct violation, and where in the workload it was seen."""
 
     finding: Finding
-    in_template: bool = False  # so new pods would have it too
     pods: int = 0
     exception: int | None = None  # the index of the one that waives it
     reason: str = ""  # that exception's
@@ -64,7 +63,7 @@ class Subject:
     def add_verdict(self, verdict: Verdict, is_pod: bool) -> None:
         """Templates must come before pods, whose findings are matched with theirs."""
         found = [Occurrence(finding) for finding in verdict.findings]
-        found += [Occurrence(w.finding, False, 0, w.exception, w.reason) for w in verdict.waived]
+        found += [Occurrence(w.finding, 0, w.exception, w.reason) for w in verdict.waived]
         counted: set[int] = set()
         for new in found:
             known = self._same(new, counted)
@@ -72,7 +71,6 @@ class Subject:
                 self.occurrences.append(known := new)
             counted.add(id(known))
             known.pods += is_pod
-            known.in_template |= self.is_workload and not is_pod
 
     def _same(self, new: Occurrence, taken: set[int]) -> Occurrence | None:
         finding = new.finding

@@ -125,7 +125,10 @@ class Report:
     def summary_line(self) -> str:
         summary = self.summary
         parts = [counted(summary.pop("objects"), "object")]
-        parts += [f"{count} {name}" for name, count in summary.items()]
+        parts += [
+            counted(count, "pod") if name == "pods" else f"{count} {name}"
+            for name, count in summary.items()
+        ]
         if not_checked := self.not_checked:
             parts.append(f"{len(not_checked)} not checked")
         if self.errors:

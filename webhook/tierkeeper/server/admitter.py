@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
-from tierkeeper.admission.governed import Evidence, governed_resource, needs
+from tierkeeper.admission.governed.judge import Evidence, governed_resource, needs
 from tierkeeper.admission.pipeline import Pipeline
 from tierkeeper.admission.request import Request
 from tierkeeper.admission.verdict import Verdict

@@ -18,7 +18,7 @@ from typing import NoReturn
 from msgspec.structs import replace
 
 from tierkeeper.admission.pipeline import Pipeline
-from tierkeeper.admission.quotas import QuotaWrite
+from tierkeeper.admission.quotas.judge import QuotaWrite
 from tierkeeper.admission.verdict import Verdict
 from tierkeeper.cluster.errors import ClusterError
 from tierkeeper.cluster.live_state import LiveState

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from tierkeeper.admission.patch import ANNOTATION, describe
+from tierkeeper.admission.pods.patch import ANNOTATION, describe
 from tierkeeper.admission.request import Request
 from tierkeeper.admission.verdict import Verdict
 from tierkeeper.audit.subject import subject_annotation

@@ -19,8 +19,8 @@ from tierkeeper.cluster.watch import Watch
 from tierkeeper.server.admission_app import AdmissionApp
 from tierkeeper.server.admitter import Admitter
 from tierkeeper.server.backlog import Backlog
-from tierkeeper.server.cert_files import CertFolder, ClientCaFile, warn_of_expiry
-from tierkeeper.server.cert_secret import CertSecret
+from tierkeeper.server.certs.files import CertFolder, ClientCaFile, warn_of_expiry
+from tierkeeper.server.certs.secret import CertSecret
 from tierkeeper.server.configuration import Configuration, PolicyText
 from tierkeeper.server.health import Health
 from tierkeeper.server.listener import Listener

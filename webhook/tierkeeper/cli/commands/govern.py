@@ -42,7 +42,7 @@ def command(
     import uvloop
 
     from tierkeeper.cli.sources import Sources
-    from tierkeeper.server import govern_service
+    from tierkeeper.server.govern import service as govern_service
     from tierkeeper.server.listener import ListenError
     from tierkeeper.server.logs import configure_logging
 

@@ -44,7 +44,7 @@ def command(
 
     from tierkeeper.cli.sources import Sources
     from tierkeeper.files.writing import dump_yaml
-    from tierkeeper.server.registration import Endpoint, configurations
+    from tierkeeper.server.install.registration import Endpoint, configurations
 
     contract = Sources(policy_file=policy, bundle_files=bundle).policy
     objects = configurations(

@@ -63,9 +63,6 @@ class Family:
     events: list[Event] = field(default_factory=list)  # on the target and its controllers
     stand_in: Json | None = None  # a pod or template that shows what a missing pod was like
 
-    def is_target(self, kind: str, name: str) -> bool:
-        return kind.lower() == self.kind.lower() and name == self.name
-
 
 def gather(evidence: Evidence, kind: str, namespace: str, name: str) -> Family:
     family = Family(kind, namespace, name)

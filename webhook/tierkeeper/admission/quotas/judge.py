@@ -5,7 +5,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from tierkeeper.admission.comparison import Baseline, settle
-from tierkeeper.admission.quota_facts import QuotaMeasurer
+from tierkeeper.admission.quotas.facts import QuotaMeasurer
 from tierkeeper.admission.request import Request
 from tierkeeper.admission.verdict import NotChecked, Verdict
 from tierkeeper.kube.shapes import Json

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from tierkeeper.admission.injection import CLASS_PATH
-from tierkeeper.admission.pod_view import PodView
+from tierkeeper.admission.pods.injection import CLASS_PATH
+from tierkeeper.admission.pods.view import PodView
 from tierkeeper.admission.verdict import Default
 from tierkeeper.kube.annotations import annotations_fit
 from tierkeeper.kube.effective import aggregate

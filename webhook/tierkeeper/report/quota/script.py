@@ -4,7 +4,7 @@ import json
 import shlex
 from collections.abc import Iterator, Sequence
 
-from tierkeeper.admission.quota_plan import Step
+from tierkeeper.admission.quotas.plan import Step
 from tierkeeper.files.writing import dump_yaml
 from tierkeeper.kube.text_safety import printable
 from tierkeeper.quota.model import RESOURCE

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from tierkeeper.admission.quota_plan import Plan
+from tierkeeper.admission.quotas.plan import Plan
 from tierkeeper.files.documents import Document
 from tierkeeper.kube.effective import Totals, in_milli
 from tierkeeper.kube.quantity import approximate
@@ -10,8 +10,8 @@ from tierkeeper.kube.text_safety import printable
 from tierkeeper.quota.model import QuotaKey
 from tierkeeper.quota.overview import Overview, in_reading_order
 from tierkeeper.quota.standing import Standing
-from tierkeeper.report.quota_script import script_lines
-from tierkeeper.report.quota_text import display_name, heading, overview_lines
+from tierkeeper.report.quota.as_text import display_name, heading, overview_lines
+from tierkeeper.report.quota.script import script_lines
 
 _MODES = {"enforce": "denied", "warn": "warning", "audit": "audit"}
 _FAILURES = {

@@ -1,7 +1,7 @@
 """A pod that only a default makes valid is refused wherever Kubernetes sees it without one."""
 
-from tierkeeper.admission.pod_facts import pod_facts
-from tierkeeper.admission.pod_view import PodView, view_of_pod
+from tierkeeper.admission.pods.facts import pod_facts
+from tierkeeper.admission.pods.view import PodView, view_of_pod
 from tierkeeper.admission.scope import Scope
 from tierkeeper.kube.resource_names import ORDINARY
 from tierkeeper.rego.evaluator import Violation

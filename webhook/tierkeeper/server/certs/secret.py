@@ -20,8 +20,8 @@ from tierkeeper.cluster.errors import ClusterError
 from tierkeeper.cluster.watch import watch_one
 from tierkeeper.kube.api_resource import ApiResource
 from tierkeeper.kube.shapes import Json, mapping, text
-from tierkeeper.server.ca_bundles import WRITER, CaBundles, Published, is_everywhere
-from tierkeeper.server.cert_files import adopt, note_problem
+from tierkeeper.server.certs.ca_bundles import WRITER, CaBundles, Published, is_everywhere
+from tierkeeper.server.certs.files import adopt, note_problem
 from tierkeeper.tls.certificates import has_expired
 from tierkeeper.tls.identity import Identity, Pair, UnusableCertificate
 from tierkeeper.tls.keyring import KEYS, Damaged, Keyring, NotOurs, read_keyring

@@ -7,8 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tierkeeper.admission.comparison import Baseline
-from tierkeeper.admission.pod_facts import pod_facts, usable_default_class
-from tierkeeper.admission.pod_view import PodView
+from tierkeeper.admission.pods.facts import pod_facts, usable_default_class
+from tierkeeper.admission.pods.view import PodView
 from tierkeeper.admission.scope import Scope
 from tierkeeper.admission.verdict import Default, SkippedDefault
 from tierkeeper.kube.annotations import annotations_fit

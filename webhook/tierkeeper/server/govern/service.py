@@ -15,8 +15,8 @@ from tierkeeper.cluster.credentials import Credentials
 from tierkeeper.cluster.lease import Election
 from tierkeeper.server.admitter import Admitter
 from tierkeeper.server.configuration import Configuration, PolicyText
-from tierkeeper.server.govern_permissions import LEASE_NAME
-from tierkeeper.server.governor import Governor
+from tierkeeper.server.govern.governor import Governor
+from tierkeeper.server.install.govern_permissions import LEASE_NAME
 from tierkeeper.server.listener import Listener
 from tierkeeper.server.status_app import status_app
 

@@ -5,16 +5,16 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from tierkeeper.admission.class_facts import class_value
 from tierkeeper.admission.comparison import KEPT_NOTE, Baseline
-from tierkeeper.admission.injection import CLASS_PATH, inject
-from tierkeeper.admission.patch import build_patch, outgrown_pod_requests
-from tierkeeper.admission.pod_facts import custom_input, pod_facts
-from tierkeeper.admission.pod_view import PodView, predict_view, view_of_pod, view_of_reapplied
+from tierkeeper.admission.pods.class_facts import class_value
+from tierkeeper.admission.pods.facts import custom_input, pod_facts
+from tierkeeper.admission.pods.injection import CLASS_PATH, inject
+from tierkeeper.admission.pods.patch import build_patch, outgrown_pod_requests
+from tierkeeper.admission.pods.size_limit import MAX_TEMPLATES, excesses, without_resources
+from tierkeeper.admission.pods.undefaulted import further_refusals, undefaulted
+from tierkeeper.admission.pods.view import PodView, predict_view, view_of_pod, view_of_reapplied
 from tierkeeper.admission.request import Request
 from tierkeeper.admission.scope import Scope
-from tierkeeper.admission.size_limit import MAX_TEMPLATES, excesses, without_resources
-from tierkeeper.admission.undefaulted import further_refusals, undefaulted
 from tierkeeper.admission.verdict import Finding, NotChecked, Verdict, Waived
 from tierkeeper.kube.identity import POD_CONTROLLERS
 from tierkeeper.kube.shapes import FieldPath, Json, text

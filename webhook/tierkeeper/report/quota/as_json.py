@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from tierkeeper.admission.quota_plan import Plan, Step
+from tierkeeper.admission.quotas.plan import Plan, Step
 from tierkeeper.kube.effective import Totals, in_milli
 from tierkeeper.kube.quantity import format_quantity
 from tierkeeper.kube.shapes import Json
 from tierkeeper.quota.model import QuotaKey
 from tierkeeper.quota.overview import Overview, PoolOverview, in_reading_order
 from tierkeeper.quota.standing import Standing
-from tierkeeper.report.quota_script import shell_command
+from tierkeeper.report.quota.script import shell_command
 
 
 def overview_data(view: Overview) -> Json:

@@ -1,6 +1,6 @@
 """Measure a pod against its class's entry in the dictionary, and against its co-location tier."""
 
-from tierkeeper.admission.pod_view import PodView
+from tierkeeper.admission.pods.view import PodView
 from tierkeeper.admission.scope import Scope
 from tierkeeper.kube.budget import Budget
 from tierkeeper.kube.effective import effective_requests, qos_class

@@ -12,7 +12,7 @@ from tierkeeper.cluster.errors import ClusterError
 from tierkeeper.cluster.watch import Watch, watch_one
 from tierkeeper.kube.api_resource import ApiResource
 from tierkeeper.kube.shapes import Json, mapping, mappings, text
-from tierkeeper.server.registration import NAME
+from tierkeeper.server.install.registration import NAME
 from tierkeeper.tls.certificates import as_pem, read_certificates
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from tierkeeper.admission.pipeline import Pipeline
-from tierkeeper.admission.quota_order import Move, Records, Stuck, find_order, write_of
+from tierkeeper.admission.quotas.order import Move, Records, Stuck, find_order, write_of
 from tierkeeper.admission.verdict import NotChecked, Verdict
 from tierkeeper.kube.shapes import Json, mapping
 from tierkeeper.quota.editing import as_applied, merge_patch

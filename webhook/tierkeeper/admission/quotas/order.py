@@ -9,7 +9,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from tierkeeper.admission.pipeline import Pipeline
-from tierkeeper.admission.quotas import QuotaWrite
+from tierkeeper.admission.quotas.judge import QuotaWrite
 from tierkeeper.admission.request import GroupVersionKind, Request
 from tierkeeper.admission.verdict import Verdict
 from tierkeeper.kube.shapes import Json

@@ -2,9 +2,9 @@
 
 from functools import lru_cache
 
-from tierkeeper.admission.class_facts import class_and_tier_facts
-from tierkeeper.admission.pod_quota_facts import pod_quota_facts
-from tierkeeper.admission.pod_view import PodView
+from tierkeeper.admission.pods.class_facts import class_and_tier_facts
+from tierkeeper.admission.pods.quota_facts import pod_quota_facts
+from tierkeeper.admission.pods.view import PodView
 from tierkeeper.admission.request import Request
 from tierkeeper.admission.scope import Scope
 from tierkeeper.kube.effective import Totals, aggregate, declared, effective_requests, qos_class

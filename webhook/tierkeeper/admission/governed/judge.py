@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tierkeeper.admission import governed_facts
 from tierkeeper.admission.comparison import Baseline, settle
+from tierkeeper.admission.governed import facts as governed_facts
 from tierkeeper.admission.request import Request
 from tierkeeper.admission.scope import Scope
 from tierkeeper.admission.verdict import NotChecked, Verdict, Waived

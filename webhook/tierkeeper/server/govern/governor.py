@@ -14,7 +14,7 @@ from tierkeeper.governance.policy_reports import Publisher, wanted_reports
 from tierkeeper.governance.preemption_count import Preemptions
 from tierkeeper.rego.errors import EngineError
 from tierkeeper.server.admitter import Admitter
-from tierkeeper.server.govern_metrics import ScanMetrics
+from tierkeeper.server.govern.metrics import ScanMetrics
 
 log = logging.getLogger(__name__)
 

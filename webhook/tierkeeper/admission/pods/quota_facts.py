@@ -1,6 +1,6 @@
 """Measure, for Rego, which quota a pod is charged to and what bounds it there."""
 
-from tierkeeper.admission.pod_view import PodView
+from tierkeeper.admission.pods.view import PodView
 from tierkeeper.kube.effective import effective_requests
 from tierkeeper.kube.quantity import amount
 from tierkeeper.kube.shapes import Json

@@ -1,0 +1,1 @@
+"""Writes to ElasticQuotas, alone and as a plan."""

@@ -1,0 +1,1 @@
+"""The quota tree and plans, for people and programs."""

@@ -1,0 +1,1 @@
+"""Keep the serving certificate current, from files or from a shared Secret."""

@@ -1,0 +1,1 @@
+"""What a cluster must be told of Tierkeeper: webhook rules and permissions."""
