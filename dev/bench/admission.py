@@ -67,7 +67,10 @@ def run() -> None:
             "small": mixed(validate, small_spread),
             "large": mixed(f"{large.url}/validate", large_spread),
         }
-        sizes["large"]()  # every namespace is seen once, as in a cluster that is running
+        # The first pod of a namespace under a new policy pays for trying every profile.
+        cold = warming = sizes["large"]()
+        while warming.requests < NAMESPACES:
+            warming = sizes["large"](seconds=int(1.2 * NAMESPACES / warming.per_second) + 1)
         figures = medians(contenders | alone | sizes)
 
     print(f"16 connections; the median of {ROUNDS} alternating runs of {SECONDS} s.")
@@ -87,7 +90,8 @@ def run() -> None:
     small, large = figures["small"].per_second, figures["large"].per_second
     print(
         f"\n{PROFILES:,} profiles and {NAMESPACES:,} namespaces: {large:,.0f} distinct pods"
-        f" a second, {large / small:.0%} of the small policy's {small:,.0f}."
+        f" a second, {large / small:.0%} of the small policy's {small:,.0f};"
+        f" {cold.per_second:,.0f} while each pod is the first of its namespace."
     )
 
 

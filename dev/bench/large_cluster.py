@@ -76,6 +76,8 @@ def _start(webhook: Webhook) -> StartUp:
 
 
 def _is_current(webhook: Webhook) -> bool:
+    # Each scrape takes time from the list that it is waiting for.
+    time.sleep(0.25)
     return webhook.metric("tierkeeper_cache_age_seconds") == 0
 
 

@@ -127,10 +127,10 @@ def test_a_blocked_stdout_stalls_neither_admission_nor_shutdown(tmp_path):
     unread, stdout = os.pipe()
     webhook = offline_webhook(tmp_path)
     webhook.process = Process(webhook.command, tmp_path / "serve.log", stdout=stdout)
-    large = review(pod(*(container(f"{n:0900}") for n in range(34))))
+    large = review(pod(*(container(f"{n:0250}") for n in range(34))))
     try:
         webhook.process.wait_until(lambda: webhook.answers("/readyz"), "the webhook")
-        for _ in range(110):
+        for _ in range(260):
             assert not webhook.review("validate", large)["allowed"]
         assert webhook.metric("tierkeeper_decision_log_dropped_total", reason="queue-full") > 0
         webhook.https.close()

@@ -106,7 +106,7 @@ class NamespaceTerms:
     def profile(self, labels: Labels) -> Profile:
         """A namespace's labels seldom change, and there may be a thousand selectors to try."""
         last = self._last_match
-        if last is None or last[0] != labels:
+        if last is None or (last[0] is not labels and last[0] != labels):
             found = next(profile for profile in self.profiles if profile.selector.matches(labels))
             last = self._last_match = labels, found
         return last[1]

@@ -2,6 +2,8 @@
 
 from functools import lru_cache
 
+import msgspec
+
 from tierkeeper.admission.pods.class_facts import class_and_tier_facts
 from tierkeeper.admission.pods.quota_facts import pod_quota_facts
 from tierkeeper.admission.pods.view import PodView
@@ -69,9 +71,10 @@ def usable_default_class(scope: Scope) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _profile(profile: Profile) -> Json:
+def _profile(profile: Profile) -> msgspec.Raw:
+    """Encoded once: with many profiles, walking their objects would miss the CPU's cache."""
     terms = profile.resources.terms
-    return {
+    facts = {
         "name": profile.name,
         "priority": {"allowed": profile.allowed_classes},
         "resources": {
@@ -84,6 +87,7 @@ def _profile(profile: Profile) -> Json:
             "containers": {name: entry.terms for name, entry in profile.containers.items()},
         },
     }
+    return msgspec.Raw(msgspec.json.encode(facts))
 
 
 def _priority(view: PodView, scope: Scope) -> Json:
