@@ -78,13 +78,11 @@ def run(size: int = LOG_BYTES) -> None:
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder) / "audit.log"
         lines, denials = write_log(log, size)
-        print(
-            f"{size / 1e6:,.0f} MB: {lines:,} events, {denials:,} of them denials; one run each\n"
-        )
+        print(f"{size / 1e6:,.0f} MB: {lines:,} events, {denials:,} of them denials.")
         command = [*TIERKEEPER, "denials", log]
         runs = {
             name: lambda f=flags: cost_of([*command, *f], (1,)) for name, flags in _RUNS.items()
         }
-        costs = medians(runs, rounds=1)
+        costs = medians(runs)
     rows = [(name, f"{cost.seconds:.1f}", f"{cost.megabytes:.0f}") for name, cost in costs.items()]
     print_table(("Output", "Seconds", "Peak MB"), rows)

@@ -1,5 +1,6 @@
 """CPU time of one quota admission in the webhook, with 2,000 quotas stored."""
 
+import statistics
 import tempfile
 import time
 from collections.abc import Callable
@@ -35,7 +36,9 @@ def run() -> None:
                 (name, *_measure(cluster, webhook, write, allowed="denied" not in name))
                 for name, write in writes.items()
             ]
-    print(f"{PARENTS * (CHILDREN + 1)} quotas, {NODES} nodes, {PODS} pods; {WRITES} writes a row.")
+    print(
+        f"{PARENTS * (CHILDREN + 1)} quotas, {NODES} nodes, {PODS} pods; medians of {WRITES} writes."
+    )
     print(f"CPU includes clearing the reservation. The target is {TARGET_MILLISECONDS} ms.")
     print_table(["Write", "Webhook CPU, ms", "kubectl would wait, ms"], rows)
 
@@ -64,13 +67,14 @@ def _measure(
 ) -> tuple[str, str]:
     """One write at a time, so that none shares the cost of its list with another."""
     ledger = f"/api/v1/namespaces/tierkeeper-system/configmaps/{LEDGER_NAME}"
-    cpu_before, waited = cpu_seconds(webhook.process.pid), 0.0
+    costs = []
     for number in range(WRITES):
-        started = time.perf_counter()
+        started, cpu_before = time.perf_counter(), cpu_seconds(webhook.process.pid)
         response = write(number)
-        waited += time.perf_counter() - started
+        waited = time.perf_counter() - started
         if response.status_code not in ((200, 201) if allowed else (403,)):
             raise RuntimeError(response.text)
         wait_for(lambda: "basedOn" not in cluster.api.http.get(ledger).text, "an empty ledger")
-    cpu = cpu_seconds(webhook.process.pid) - cpu_before
-    return f"{cpu / WRITES * 1000:.0f}", f"{waited / WRITES * 1000:.0f}"
+        costs.append((cpu_seconds(webhook.process.pid) - cpu_before, waited))
+    cpu, waited = (f"{statistics.median(column) * 1000:.0f}" for column in zip(*costs, strict=True))
+    return cpu, waited

@@ -5,7 +5,6 @@ PodDisruptionBudget in each namespace. No pod's class is allowed, so each worklo
 """
 
 import json
-import os
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ import msgspec
 from aiohttp import web
 
 from dev import objects as o
-from dev.bench.measuring import cost_of, print_table
+from dev.bench.measuring import Cost, cost_of, medians, print_table
 from dev.bench.stand_in import PODS_A_NAMESPACE, PODS_A_WORKLOAD, Cluster, StandIn
 from dev.processes import Process
 from dev.scan_sample import budget, owned
@@ -41,19 +40,21 @@ def run(pods: int = PODS) -> None:
             write(cluster, dump := folder / "dump")
             source = f"--state, {dump.stat().st_size / 1e6:,.0f} MB of {form}"
             rows.append([source, *_figures(folder, pods, "--state", dump)])
-    print_table(["Source", "Pods", "Workloads denied", "Seconds", "CPU seconds", "Peak MB"], rows)
+    print_table(["Source", "Pods", "Workloads denied", "Seconds", "Peak MB"], rows)
 
 
 def _figures(folder: Path, pods: int, *source: object) -> list[str]:
     command = [*TIERKEEPER, "scan", *source, "--policy", folder / "policy.json", "-o", "json"]
-    report, before = folder / "report.json", _cpu_of_ended_children()
-    with report.open("w") as output:
-        cost = cost_of(command, statuses=(1,), stdout=output)
-    cpu = _cpu_of_ended_children() - before
+    report = folder / "report.json"
+
+    def scan() -> Cost:
+        with report.open("w") as output:
+            return cost_of(command, statuses=(1,), stdout=output)
+
+    cost = medians({"scan": scan})["scan"]
     summary = json.loads(report.read_text())["summary"]
     assert summary["pods"] == pods, summary
-    counts = f"{pods:,}", f"{summary['denied']:,}"
-    return [*counts, f"{cost.seconds:.1f}", f"{cpu:.1f}", f"{cost.megabytes:.0f}"]
+    return [f"{pods:,}", f"{summary['denied']:,}", f"{cost.seconds:.1f}", f"{cost.megabytes:.0f}"]
 
 
 def _write_list(cluster: Cluster, path: Path) -> None:
@@ -92,11 +93,6 @@ def _printed(cluster: Cluster) -> Iterator[dict]:
             obj = msgspec.json.decode(make(n))
             obj["metadata"].pop("managedFields", None)
             yield obj
-
-
-def _cpu_of_ended_children() -> float:
-    times = os.times()
-    return times.children_user + times.children_system
 
 
 def _cluster(pods: int) -> Cluster:
