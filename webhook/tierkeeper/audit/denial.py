@@ -1,13 +1,14 @@
 """What `denials` makes of a line of either log, and how it chooses among them."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from tierkeeper.audit.record import Decision, Entry
 from tierkeeper.kube.selector import Names
+from tierkeeper.kube.times import in_utc
 
 # Beside a finding's own modes there are these two, so that one filter reaches everything.
 WAIVED = "waived"
@@ -35,10 +36,6 @@ class Denial(Struct, rename="camel", gc=False):
     @property
     def is_denied(self) -> bool:
         return any(entry.mode == "enforce" for entry in self.findings)
-
-
-def in_utc(time: datetime) -> datetime:
-    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 def as_waived(entries: Sequence[Entry]) -> list[Entry]:

@@ -6,9 +6,10 @@ from datetime import datetime
 import msgspec
 from msgspec import Struct
 
-from tierkeeper.audit.denial import Denial, as_defaults, as_waived, in_utc
+from tierkeeper.audit.denial import Denial, as_defaults, as_waived
 from tierkeeper.audit.record import REFUSAL, Entry
 from tierkeeper.audit.subject import Subject
+from tierkeeper.kube.times import in_utc
 from tierkeeper.kube.workloads import BUILT_IN_WORKLOADS
 
 # The rules shown where the webhook could not be reached, or the backstop named none.

@@ -12,6 +12,7 @@ from tierkeeper.cluster.errors import ClusterError
 from tierkeeper.files.errors import InputError
 from tierkeeper.kube.api_resource import PODS
 from tierkeeper.kube.shapes import Json, mapping, mappings, sequence, text
+from tierkeeper.kube.times import write_time
 
 SELECTOR = "app.kubernetes.io/name=tierkeeper"
 
@@ -68,7 +69,7 @@ class PodLogs:
     ) -> None:
         self._client = client
         self._namespace = namespace
-        self._since = since.strftime("%Y-%m-%dT%H:%M:%SZ") if since else ""
+        self._since = write_time(since) if since else ""
         self._ledger = ledger
         self._new_reader = new_reader
         self._complaints: dict[str, str] = {}

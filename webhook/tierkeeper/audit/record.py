@@ -8,6 +8,7 @@ from tierkeeper.admission.pods.patch import describe
 from tierkeeper.admission.request import Request
 from tierkeeper.admission.verdict import Finding, Verdict
 from tierkeeper.audit.subject import MAX_NAME, subject_of
+from tierkeeper.kube.text_safety import shortened
 
 FORMAT = "tierkeeper-decision"
 VERSION = 1
@@ -136,4 +137,4 @@ def _entry(finding: Finding) -> Entry:
 
 
 def _cut(text: str) -> str:
-    return text if len(text) <= MAX_TEXT else text[: MAX_TEXT - 3] + "..."
+    return shortened(text, MAX_TEXT)

@@ -3,7 +3,7 @@
 import msgspec
 
 from tierkeeper.admission.request import Request
-from tierkeeper.kube.shapes import Json, mapping, text
+from tierkeeper.kube.shapes import Json, controller_reference, mapping, text
 
 # No valid name is longer, but /mutate sees objects before they are validated.
 MAX_NAME = 253
@@ -29,19 +29,9 @@ def subject_annotation(request: Request) -> str:
     return msgspec.json.encode(subject_of(request)).decode()
 
 
-def controller_of(metadata: Json) -> Json:
-    """The owner reference that claims to manage the object. Empty if there is none."""
-    owners = metadata.get("ownerReferences")
-    if type(owners) is list:
-        for owner in owners:
-            if type(owner) is dict and owner.get("controller") is True:
-                return owner
-    return {}
-
-
 def owning_workload(metadata: Json) -> str:
     """Such as `Deployment/api`, from the object alone."""
-    owner = controller_of(metadata)
+    owner = controller_reference(metadata)
     if not owner:
         return ""
     kind, name = text(owner, "kind"), text(owner, "name")

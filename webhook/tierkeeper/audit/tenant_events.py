@@ -11,11 +11,11 @@ from msgspec import Struct
 
 from tierkeeper.admission.request import Request
 from tierkeeper.audit.record import Decision, Entry
-from tierkeeper.audit.subject import MAX_NAME, controller_of
+from tierkeeper.audit.subject import MAX_NAME
 from tierkeeper.cluster.client import Client
 from tierkeeper.cluster.errors import ClusterError
 from tierkeeper.cluster.events import add_occurrences
-from tierkeeper.kube.shapes import Json, text
+from tierkeeper.kube.shapes import Json, controller_reference, text
 from tierkeeper.kube.text_safety import printable
 
 log = logging.getLogger(__name__)
@@ -122,7 +122,7 @@ def _topic(request: Request, decision: Decision, denials: list[Entry]) -> Topic:
     rules = tuple(sorted({entry.rule for entry in denials}))
     is_new = request.operation == "CREATE"
     if is_new and decision.workload:
-        owner = controller_of(metadata)
+        owner = controller_reference(metadata)
         version, kind, name, uid = (
             text(owner, key)[:MAX_NAME] for key in ("apiVersion", "kind", "name", "uid")
         )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from tierkeeper.cluster.errors import ClusterError
 from tierkeeper.kube.api_resource import ApiResource
 from tierkeeper.kube.shapes import Json
+from tierkeeper.kube.times import write_time
 
 if TYPE_CHECKING:
     from tierkeeper.cluster.client import Client
@@ -26,7 +27,7 @@ async def add_occurrences(
     # Kubernetes keeps the Events of cluster-scoped objects in `default`.
     namespace = about.get("namespace") or "default"
     name = f"{COMPONENT}.{hashlib.sha256(identity.encode()).hexdigest()[:20]}"
-    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    now = write_time(datetime.now(UTC))
     latest = {"message": message, "lastTimestamp": now}
     event = latest | {
         "metadata": {"name": name},

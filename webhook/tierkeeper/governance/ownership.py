@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tierkeeper.kube.shapes import Json, mapping, mappings, text
+from tierkeeper.kube.shapes import Json, controller_reference, mapping, text
 
 # The controller of a ReplicaSet names it after itself and the value of its label.
 _REVISION_LABELS = {
@@ -49,11 +49,11 @@ def ref_of(obj: Json, namespace: str) -> Ref:
 
 
 def controller_of(obj: Json, namespace: str) -> Ref | None:
-    for owner in mappings(mapping(obj, "metadata"), "ownerReferences"):
-        if owner.get("controller") is True and text(owner, "kind") and text(owner, "name"):
-            version, uid = text(owner, "apiVersion"), text(owner, "uid")
-            return Ref(version, owner["kind"], namespace, owner["name"], uid)
-    return None
+    owner = controller_reference(mapping(obj, "metadata"))
+    kind, name = text(owner, "kind"), text(owner, "name")
+    if not (kind and name):
+        return None
+    return Ref(text(owner, "apiVersion"), kind, namespace, name, text(owner, "uid"))
 
 
 class Owners:

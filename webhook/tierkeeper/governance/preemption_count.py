@@ -4,9 +4,9 @@ import sys
 from collections import Counter
 
 from tierkeeper.cluster.client import Client
-from tierkeeper.governance.priority_use import seconds_since_epoch
 from tierkeeper.kube.api_resource import ApiResource
 from tierkeeper.kube.shapes import Json, mapping, text
+from tierkeeper.kube.times import seconds_since_epoch
 
 EVENTS = ApiResource("", "v1", "events", "Event")
 UNKNOWN_CLASS = "(unknown)"

@@ -2,11 +2,11 @@
 
 import sys
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 from tierkeeper.kube.effective import Totals, add_into
 from tierkeeper.kube.priority import SYSTEM_CLASSES, PriorityClass
+from tierkeeper.kube.times import seconds_since_epoch
 from tierkeeper.quota.usage import PodUse
 from tierkeeper.state.cluster_state import ClusterState
 
@@ -63,11 +63,3 @@ class ClassLoads:
         for load in self._loads.values():
             load.pending.sort(key=lambda pod: (pod.age is None, -(pod.age or 0), pod[:2]))
         return sorted(self._loads.values(), key=lambda load: (-(load.value or 0), load.name))
-
-
-def seconds_since_epoch(timestamp: str) -> float | None:
-    try:
-        moment = datetime.fromisoformat(timestamp)
-    except ValueError:
-        return None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()

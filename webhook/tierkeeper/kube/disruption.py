@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple, get_args
 
 from tierkeeper.kube.selector import Operator, Requirement, Selector
-from tierkeeper.kube.shapes import Json, mapping, mappings, sequence, text
+from tierkeeper.kube.shapes import Json, controller_reference, mapping, mappings, sequence, text
 from tierkeeper.kube.workloads import WorkloadKind, find_templates
 
 _PERCENT = re.compile(r"([0-9]{1,3})%")
@@ -28,9 +28,7 @@ def summarize_workload(kind: WorkloadKind, obj: Json, namespace: str) -> Workloa
     """None for one that will make no more pods, or only on behalf of its owner."""
     metadata, spec = mapping(obj, "metadata"), mapping(obj, "spec")
     replicas = 1 if spec.get("replicas") is None else spec["replicas"]
-    is_revision = kind.kind == "ReplicaSet" and any(
-        owner.get("controller") for owner in mappings(metadata, "ownerReferences")
-    )
+    is_revision = kind.kind == "ReplicaSet" and controller_reference(metadata)
     is_finished = kind.kind == "Job" and any(
         condition.get("type") in ("Complete", "Failed") and condition.get("status") == "True"
         for condition in mappings(mapping(obj, "status"), "conditions")

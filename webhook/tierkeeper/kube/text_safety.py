@@ -11,3 +11,7 @@ def printable(text: str) -> str:
     escaped = _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
     # The runners of GitHub and Azure take this for a command, anywhere in a line.
     return escaped.replace("##[", r"##\x5b").replace("##vso[", r"##vso\x5b")
+
+
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."

@@ -3,7 +3,6 @@
 import csv
 import json
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Protocol, TextIO
 
 import msgspec
@@ -12,6 +11,7 @@ from tierkeeper.audit.denial import Denial
 from tierkeeper.audit.grouping import Group
 from tierkeeper.audit.log_reader import Ledger
 from tierkeeper.kube.text_safety import printable
+from tierkeeper.kube.times import write_time
 
 _LABELS = {"enforce": "denied", "warn": "warning"}
 _ROWS_MEASURED = 500
@@ -36,12 +36,8 @@ def printer(output: str, stream: TextIO, group_by: Sequence[str], follow: bool) 
     return _Csv(stream, group_by) if output == "csv" else _Table(stream, group_by)
 
 
-def _stamp(time: datetime) -> str:
-    return time.isoformat()[:19] + "Z"
-
-
 def _group_cells(group: Group) -> list[str]:
-    return [*group.values, str(group.requests), _stamp(group.first), _stamp(group.last)]
+    return [*group.values, str(group.requests), write_time(group.first), write_time(group.last)]
 
 
 class _Table:
@@ -66,8 +62,8 @@ class _Table:
             for entry in denial.findings
         )
         if denial.count > 1:
-            notes += f"  last tried at {_stamp(denial.last_time)}\n"
-        cells = _stamp(denial.time), denial.namespace, what, operation, str(denial.count)
+            notes += f"  last tried at {write_time(denial.last_time)}\n"
+        cells = write_time(denial.time), denial.namespace, what, operation, str(denial.count)
         self._add([*cells, denial.user], notes)
 
     def group(self, group: Group) -> None:
@@ -157,9 +153,9 @@ class _Csv:
         self._row([*group_by, "count", "first", "last"] if group_by else _DENIAL_COLUMNS)
 
     def denial(self, denial: Denial) -> None:
-        who = _stamp(denial.time), denial.user, denial.operation
+        who = write_time(denial.time), denial.user, denial.operation
         what = denial.kind, denial.namespace, denial.name, denial.workload
-        tries = str(denial.count), _stamp(denial.last_time), str(denial.dry_run).lower()
+        tries = str(denial.count), write_time(denial.last_time), str(denial.dry_run).lower()
         for entry in denial.findings:
             found = entry.rule, entry.mode, entry.field, entry.message
             self._row([*who, *what, *found, *tries, denial.policy_revision])

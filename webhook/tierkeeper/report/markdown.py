@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tierkeeper.kube.text_safety import printable
-from tierkeeper.report.wording import shortened
+from tierkeeper.kube.text_safety import printable, shortened
 
 # GitHub refuses a comment of more than 65,536 characters. The rest is for what a bot adds.
 MAX_BYTES = 60_000

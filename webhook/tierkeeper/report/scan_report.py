@@ -7,6 +7,7 @@ from tierkeeper.governance.scan import Scan
 from tierkeeper.kube.effective import Totals
 from tierkeeper.kube.quantity import format_quantity
 from tierkeeper.kube.shapes import Json
+from tierkeeper.kube.times import write_time
 from tierkeeper.rego.bundle import Rule
 from tierkeeper.report import scan_words as words
 from tierkeeper.report.model import Report, Result, Section
@@ -18,7 +19,7 @@ def scan_report(scan: Scan, rules: Mapping[str, Rule]) -> Report:
         for s in scan.judged
     ]
     made = {
-        "time": datetime.fromtimestamp(int(scan.time), UTC).isoformat().replace("+00:00", "Z"),
+        "time": write_time(datetime.fromtimestamp(scan.time, UTC)),
         "policyRevision": scan.policy.revision,
     }
     parts = (_overcommitted, _classes, _preemption, _allowances, _best_effort, _fractional)

@@ -10,10 +10,6 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def shortened(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 3] + "..."
-
-
 def table_lines(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
     cells = [[printable(str(cell)) for cell in row] for row in (columns, *rows) if row]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

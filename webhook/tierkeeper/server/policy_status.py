@@ -19,6 +19,7 @@ from tierkeeper.cluster.live_state import LiveState
 from tierkeeper.kube.api_resource import CAPACITY_POLICIES, POLICY_NAME, PRIORITY_CLASSES
 from tierkeeper.kube.priority import PriorityClass, read_priority_class
 from tierkeeper.kube.shapes import Json, mapping, mappings
+from tierkeeper.kube.times import write_time
 from tierkeeper.server.admitter import Admitter
 from tierkeeper.server.backstop_view import InForce, backstop_view
 from tierkeeper.server.configuration import Configuration
@@ -118,6 +119,6 @@ def next_status(
         "reason": reason,
         "message": message[:_MAX_MESSAGE],
         "observedGeneration": generation,
-        "lastTransitionTime": since or f"{datetime.fromtimestamp(now, UTC):%Y-%m-%dT%H:%M:%SZ}",
+        "lastTransitionTime": since or write_time(datetime.fromtimestamp(now, UTC)),
     }
     return status | {"conditions": [condition]}

@@ -187,7 +187,7 @@ def _choices(flag: str, values: list[str], known: tuple[str, ...]) -> list[str]:
 
 
 def _moment(flag: str, written: str | None) -> datetime | None:
-    from tierkeeper.audit.denial import in_utc
+    from tierkeeper.kube.times import in_utc
 
     if written is None:
         return None

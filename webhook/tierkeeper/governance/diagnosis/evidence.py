@@ -4,14 +4,13 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from typing import TYPE_CHECKING
 
-from tierkeeper.audit.denial import in_utc
 from tierkeeper.cluster.errors import ClusterError
 from tierkeeper.cluster.events import EVENTS
 from tierkeeper.kube.api_resource import DISRUPTION_BUDGETS, NODES, PODS, ApiResource
 from tierkeeper.kube.shapes import Json, api_group, mapping, mappings, text
+from tierkeeper.kube.times import read_time, write_time
 
 if TYPE_CHECKING:
     from tierkeeper.cluster.client import Client
@@ -29,11 +28,9 @@ def uid_of(obj: Json) -> str:
 
 
 def moment(parent: Json, key: str) -> str:
-    """In UTC and whole seconds, so that text order is time order. Empty if it is not a time."""
-    try:
-        return in_utc(datetime.fromisoformat(text(parent, key))).isoformat()[:19] + "Z"
-    except (ValueError, OverflowError):
-        return ""
+    """Empty if it is not a time."""
+    time = read_time(text(parent, key))
+    return write_time(time) if time else ""
 
 
 def created(obj: Json) -> str:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tierkeeper.audit.subject import controller_of, owning_workload
+from tierkeeper.audit.subject import owning_workload
 from tierkeeper.cluster.events import EVENTS
 from tierkeeper.governance.diagnosis.events import Event, read_event
 from tierkeeper.governance.diagnosis.evidence import Evidence, created, name_of, uid_of
 from tierkeeper.kube.api_resource import PODS, ApiResource
-from tierkeeper.kube.shapes import Json, mapping, text
+from tierkeeper.kube.shapes import Json, controller_reference, mapping, text
 from tierkeeper.kube.workloads import BUILT_IN_WORKLOADS, find_templates
 
 _WORKLOADS = {kind.kind: kind for kind in BUILT_IN_WORKLOADS}
@@ -98,7 +98,7 @@ def _add_controllers(family: Family, evidence: Evidence) -> set[tuple[str, str]]
 
 def _is_owned(obj: Json, owners: set[tuple[str, str]]) -> bool:
     metadata = mapping(obj, "metadata")
-    owner = controller_of(metadata)
+    owner = controller_reference(metadata)
     # A dump may lack the ReplicaSet between a pod and its Deployment.
     kind, _, name = owning_workload(metadata).partition("/")
     direct = text(owner, "kind").lower(), text(owner, "name")
@@ -153,7 +153,7 @@ def _stand_in_for_gone_pod(evidence: Evidence, namespace: str, name: str) -> Jso
     siblings = [
         pod
         for pod in evidence.objects(PODS, namespace)
-        if (owner := controller_of(mapping(pod, "metadata")))
+        if (owner := controller_reference(mapping(pod, "metadata")))
         and names_it(text(owner, "kind"), text(owner, "name"))
     ]
     if siblings:
