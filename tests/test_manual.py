@@ -8,6 +8,7 @@ import pytest
 import typer
 import yaml
 
+from dev import demo
 from dev.processes import isolated_environment
 from dev.tools import PREFIX, ROOT
 from dev.webhook import policy_object, tierkeeper
@@ -78,6 +79,14 @@ def test_commands(page, tmp_path):
                 done.stderr,
             )
             assert done.stdout.strip() == (shown or done.stdout).strip(), words
+
+
+def test_the_demo_holds_and_shows_the_denial_of_the_readme(capsys):
+    assert demo.main() == 0
+    printed = " ".join(capsys.readouterr().out.split())
+    (shown,) = blocks(ROOT / "README.md", "text")
+    pieces = " ".join(shown.split()).split(" ... ")
+    assert re.search(".*".join(map(re.escape, pieces)), printed), printed
 
 
 def test_policies():
