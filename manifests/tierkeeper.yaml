@@ -464,7 +464,6 @@ rules:
   resources:
   - capacitypolicies
   verbs:
-  - get
   - list
   - watch
 - apiGroups:

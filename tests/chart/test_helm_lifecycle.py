@@ -242,8 +242,7 @@ def test_the_account_was_never_refused_and_can_do_little_else(cluster, release):
         for rule in cluster.api.get(named("rbac.authorization.k8s.io/v1", kind))["rules"]
         for verb, resource in product(rule["verbs"], rule["resources"])
     }
-    # Beside `list`, `get` reveals nothing more.
-    assert granted - used - ON_DEMAND <= {("get", "capacitypolicies")}
+    assert granted - used - ON_DEMAND == set()
     assert not any("forbidden" in webhook.process.output() for webhook in release.replicas)
     account = cluster.api.impersonating(ACCOUNT, "system:serviceaccounts")
     other_hooks = HOOKS | {"metadata": {"name": "other"}}

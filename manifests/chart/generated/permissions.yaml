@@ -241,7 +241,6 @@ ClusterRole:
   resourceNames:
   - default
   verbs:
-  - get
   - list
   - watch
 - apiGroups:

@@ -23,7 +23,7 @@ def cluster_rules(workloads: Iterable[WorkloadKind]) -> list[Json]:
         ),
         # Listed only when a PriorityClass is deleted or a PodDisruptionBudget is written.
         *(_rule(kind.group, [kind.resource], ["list"]) for kind in workloads),
-        _rule(policies.group, [policies.resource], ["get", "list", "watch"], POLICY_NAME),
+        _rule(policies.group, [policies.resource], ["list", "watch"], POLICY_NAME),
         _rule(policies.group, [f"{policies.resource}/status"], ["update"], POLICY_NAME),
         _rule("", ["events"], ["create", "patch"]),
     ]
