@@ -1,22 +1,27 @@
 """Reviews a second on one core over TLS, beside OPA as the webhook."""
 
-import json
 import sys
 import tempfile
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-import yaml
-
 from dev.bench import reviews
-from dev.bench.load import DATA, REVIEW, opa_command, pinned_server, pinned_webhook, post, wrk
-from dev.bench.measuring import ROUNDS, medians, print_table
-from dev.objects import namespace
+from dev.bench.large_policy import ANY_NAMESPACE, NAMESPACES, PROFILES, with_large_policy
+from dev.bench.load import (
+    DATA,
+    REVIEW,
+    Throughput,
+    opa_command,
+    pinned_server,
+    pinned_webhook,
+    post,
+    wrk,
+)
+from dev.bench.measuring import medians, print_table
 from dev.webhook import Webhook
 
-SECONDS = 4
-PROFILES, NAMESPACES = 1000, 10000
+ROUNDS, SECONDS, COLD_SECONDS = 5, 4, 2
 SMALL = ("--policy", DATA / "policy.yaml", "--state", DATA / "state.yaml")
 
 
@@ -26,14 +31,14 @@ def run() -> None:
         ours, certs = stack.enter_context(pinned_webhook(folder, *SMALL)), folder / "certs"
         opa = stack.enter_context(pinned_server(opa_command(certs), certs, "opa"))
         empty = stack.enter_context(pinned_server(_empty_command(certs), certs, "empty"))
-        large = stack.enter_context(_with_large_policy(folder / "large"))
+        large = stack.enter_context(with_large_policy(folder / "large"))
         validate = f"{ours.url}/validate"
 
         changes = (id, reviews.forbidden_class, reviews.no_requests, reviews.too_large)
         mix = [reviews.variant(folder / f"{change.__name__}.json", change) for change in changes]
         gaps = reviews.variant(folder / "gaps.json", reviews.with_gaps)
         small_spread = reviews.variant(folder / "small.json", namespace="prod-a")
-        large_spread = reviews.variant(folder / "large.json", namespace="tenant-TENANT")
+        large_spread = reviews.variant(folder / "large.json", namespace=ANY_NAMESPACE)
         for url in (validate, opa):
             verdicts = [_answer(url, ours, file)["allowed"] for file in mix]
             assert verdicts == [True, False, False, False], (url, verdicts)
@@ -61,17 +66,27 @@ def run() -> None:
         alone = {
             "/mutate, distinct pods with gaps": mixed(f"{ours.url}/mutate", gaps),
             "/mutate, replicas with no gaps": standard(f"{ours.url}/mutate", "replicas"),
-            "An empty ASGI handler": standard(empty, "distinct"),
+            "An empty ASGI handler, distinct pods": standard(empty, "distinct"),
+            "An empty ASGI handler, one fixed request": partial(
+                wrk, empty, REVIEW, seconds=SECONDS, script="fixed.lua"
+            ),
         }
         sizes = {
             "small": mixed(validate, small_spread),
             "large": mixed(f"{large.url}/validate", large_spread),
         }
-        # The first pod of a namespace under a new policy pays for trying every profile.
-        cold = warming = sizes["large"]()
+
+        def first_touch() -> Throughput:
+            """The first pod of a namespace under a new policy pays for trying every profile."""
+            with with_large_policy(Path(tempfile.mkdtemp(dir=folder), "cold")) as fresh:
+                load = mixed(f"{fresh.url}/validate", large_spread)(seconds=COLD_SECONDS)
+            assert load.requests < NAMESPACES, "some pods were not the first of their namespace"
+            return load
+
+        warming = sizes["large"]()
         while warming.requests < NAMESPACES:
             warming = sizes["large"](seconds=int(1.2 * NAMESPACES / warming.per_second) + 1)
-        figures = medians(contenders | alone | sizes)
+        figures = medians(contenders | alone | sizes | {"cold": first_touch}, ROUNDS)
 
     print(f"16 connections; the median of {ROUNDS} alternating runs of {SECONDS} s.")
     rows = []
@@ -87,11 +102,11 @@ def run() -> None:
     print_table(
         ["Load", "Tierkeeper, /s", "OPA, /s", "Ratio", "Tierkeeper p99, ms", "OPA p99, ms"], rows
     )
-    small, large = figures["small"].per_second, figures["large"].per_second
+    small, large, cold = (figures[name].per_second for name in ("small", "large", "cold"))
     print(
         f"\n{PROFILES:,} profiles and {NAMESPACES:,} namespaces: {large:,.0f} distinct pods"
         f" a second, {large / small:.0%} of the small policy's {small:,.0f};"
-        f" {cold.per_second:,.0f} while each pod is the first of its namespace."
+        f" {cold:,.0f} while each pod is the first of its namespace."
     )
 
 
@@ -106,24 +121,3 @@ def _empty_command(certs: Path) -> list:
         *("--no-server-header", "--no-date-header"),
         *("--ssl-certfile", certs / "tls.crt", "--ssl-keyfile", certs / "tls.key"),
     ]
-
-
-def _with_large_policy(folder: Path) -> Webhook:
-    """Half of the profiles match by glob, and half by label."""
-    terms = yaml.safe_load((DATA / "policy.yaml").read_text())["spec"]["profiles"][1]
-    profiles = []
-    for number in range(PROFILES):
-        by_name = {"namespaces": [f"tenant-*{number:03}"]}
-        by_label = {
-            "namespaces": None,
-            "namespaceSelector": {"matchLabels": {"team": f"t{number}"}},
-        }
-        profiles.append(terms | {"name": f"p{number}"} | (by_name if number % 2 else by_label))
-    # The names below 100 are too short for the globs.
-    profiles[-1] = terms | {"namespaces": None}
-    folder.mkdir()
-    items = [namespace(f"tenant-{n}", {"team": f"t{n % PROFILES}"}) for n in range(NAMESPACES)]
-    state = folder / "namespaces.json"
-    state.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
-    arguments = ("--state", state, "--state", DATA / "state.yaml")
-    return pinned_webhook(folder, *arguments, policy={"profiles": profiles})

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import httpx
 
 from dev.bench.load import DATA, REVIEW, pinned_webhook, post, wrk
-from dev.bench.measuring import ROUNDS, megabytes, print_table
+from dev.bench.measuring import ROUNDS, median_of_each, megabytes, print_table
 from dev.bench.stand_in import StandIn, standing_in
 from dev.processes import wait_for
 from dev.webhook import Webhook
@@ -25,19 +25,24 @@ class StartUp(NamedTuple):
     loaded: float
 
 
+class Latency(NamedTuple):
+    per_second: float
+    p99_ms: float
+    pods_a_second: float  # that the stand-in sent meanwhile
+
+
 def run() -> None:
-    rows, latencies = [], {}
+    rows, turns = [], []
     with tempfile.TemporaryDirectory() as scratch:
         for size in SIZES:
             with standing_in(Path(scratch), *size) as stand_in:
                 arguments = ("--policy", DATA / "policy.yaml", "--kubeconfig", stand_in.kubeconfig)
                 starts, peaks = [], []
-                for turn in range(ROUNDS):
+                for _ in range(ROUNDS):
                     webhook = pinned_webhook(Path(scratch), *arguments)
                     try:
                         starts.append(_start(webhook))
-                        if size == SIZES[-1] and turn == 0:
-                            latencies = _latencies(webhook, stand_in)
+                        turns.append(_latencies(webhook, stand_in, size == SIZES[-1]))
                         peaks.append(megabytes(webhook.process.pid, "VmHWM"))
                     finally:
                         webhook.process.kill()
@@ -50,11 +55,18 @@ def run() -> None:
     header = ["Nodes", "Pods", "First pod judged, s", "/readyz, s", "All loaded, s", "Peak, MB"]
     print_table(header, rows)
     print(f"\nDistinct pods at 16 connections in the larger one; the median of {ROUNDS} runs.")
+    latencies = median_of_each(turns[-ROUNDS:])
     idle = latencies["idle"].p99_ms
     print_table(
-        ["While", "Reviews, /s", "p99, ms", "Times idle"],
+        ["While", "Pods received, /s", "Reviews, /s", "p99, ms", "Times idle"],
         [
-            (name, f"{f.per_second:,.0f}", f"{f.p99_ms:.1f}", f"{f.p99_ms / idle:.2f}")
+            (
+                name,
+                f"{f.pods_a_second:,.0f}",
+                f"{f.per_second:,.0f}",
+                f"{f.p99_ms:.1f}",
+                f"{f.p99_ms / idle:.2f}",
+            )
             for name, f in latencies.items()
         ],
     )
@@ -81,26 +93,26 @@ def _is_current(webhook: Webhook) -> bool:
     return webhook.metric("tierkeeper_cache_age_seconds") == 0
 
 
-def _latencies(webhook: Webhook, stand_in: StandIn) -> dict:
-    def measure():
-        return wrk(f"{webhook.url}/validate", REVIEW, "distinct", seconds=SECONDS)
+def _latencies(webhook: Webhook, stand_in: StandIn, is_large: bool) -> dict[str, Latency]:
+    """Both sizes go through this, so that their peaks of memory can be compared."""
 
-    def median(runs):
-        return sorted(runs, key=lambda run: run.p99_ms)[len(runs) // 2]
+    def measure() -> Latency:
+        started, before = time.monotonic(), stand_in.control()["podsSent"]
+        load = wrk(f"{webhook.url}/validate", REVIEW, "distinct", seconds=SECONDS)
+        sent = stand_in.control()["podsSent"] - before
+        return Latency(load.per_second, load.p99_ms, sent / (time.monotonic() - started))
 
-    idle, busy = [], []
-    for _ in range(ROUNDS):
-        idle.append(measure())
-        stand_in.control(rate=EVENTS_A_SECOND)
-        busy.append(measure())
-        stand_in.control(rate=0)
-    stand_in.control(expire=1)
-    wait_for(lambda: not _is_current(webhook), "the relist to begin")
-    relisting = [measure() for _ in range(ROUNDS)]
-    assert not _is_current(webhook), "the relist ended before the measurement did"
+    measure()  # warms the replica up
+    idle = measure()
+    stand_in.control(rate=EVENTS_A_SECOND)
+    busy = measure()
+    sent = stand_in.control(rate=0, expire=1)["podsSent"]
+    wait_for(lambda: stand_in.control()["podsSent"] > sent, "the relist to begin")
+    relisting = measure()
+    assert not (is_large and _is_current(webhook)), "the relist ended before the measurement did"
     wait_for(lambda: _is_current(webhook), "the relist to end", 300)
     return {
-        "idle": median(idle),
-        f"{EVENTS_A_SECOND} pod events a second": median(busy),
-        "listing all pods again": median(relisting),
+        "idle": idle,
+        f"{EVENTS_A_SECOND} pod events a second": busy,
+        "listing all pods again": relisting,
     }

@@ -50,9 +50,8 @@ def wrk(
     *script_arguments: object,
     seconds: int,
     script: str = "load.lua",
-    connections: int = CONNECTIONS,
 ) -> Throughput:
-    command = [tool("wrk"), "-t1", f"-c{connections}", f"-d{seconds}s", "--latency"]
+    command = [tool("wrk"), "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--latency"]
     command += ["-s", DATA / script, url, "--", *script_arguments]
     done = subprocess.run(
         list(map(str, pinned(cores()[1], command))), capture_output=True, text=True, check=True

@@ -49,13 +49,15 @@ def medians(
     contenders: Mapping[str, Callable[[], Figures]], rounds: int = ROUNDS
 ) -> dict[str, Figures]:
     """They take turns, so that a slow spell hits all. Each returns a NamedTuple of numbers."""
-    runs: dict[str, list[Figures]] = {name: [] for name in contenders}
-    for _ in range(rounds):
-        for name, contender in contenders.items():
-            runs[name].append(contender())
+    return median_of_each(
+        [{name: run() for name, run in contenders.items()} for _ in range(rounds)]
+    )
+
+
+def median_of_each(turns: Sequence[Mapping[str, Figures]]) -> dict[str, Figures]:
     return {
-        name: type(figures[0])(*map(statistics.median, zip(*figures, strict=True)))
-        for name, figures in runs.items()
+        name: type(first)(*map(statistics.median, zip(*(t[name] for t in turns), strict=True)))
+        for name, first in turns[0].items()
     }
 
 

@@ -36,9 +36,8 @@ def run() -> None:
                 (name, *_measure(cluster, webhook, write, allowed="denied" not in name))
                 for name, write in writes.items()
             ]
-    print(
-        f"{PARENTS * (CHILDREN + 1)} quotas, {NODES} nodes, {PODS} pods; medians of {WRITES} writes."
-    )
+    quotas = PARENTS * (CHILDREN + 1)
+    print(f"{quotas} quotas, {NODES} nodes, {PODS} pods; medians of {WRITES} writes.")
     print(f"CPU includes clearing the reservation. The target is {TARGET_MILLISECONDS} ms.")
     print_table(["Write", "Webhook CPU, ms", "kubectl would wait, ms"], rows)
 

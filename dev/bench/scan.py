@@ -5,13 +5,13 @@ PodDisruptionBudget in each namespace. No pod's class is allowed, so each worklo
 """
 
 import json
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
-from aiohttp import web
 
 from dev import objects as o
 from dev.bench.measuring import Cost, cost_of, medians, print_table
@@ -21,6 +21,8 @@ from dev.scan_sample import budget, owned
 from dev.webhook import TIERKEEPER, policy_object
 
 PODS = 50_000
+# kubectl leaves these unquoted.
+_PLAIN = re.compile(r"(?!(?i:true|false|null|yes|no|on|off|y|n)$)[A-Za-z/]([\w./@:-]*\w)?")
 _POLICY = {"profiles": [{"name": "all", "priority": {"allowed": ["batch"], "default": "batch"}}]}
 
 
@@ -36,7 +38,7 @@ def run(pods: int = PODS) -> None:
         finally:
             server.kill()
         rows = [[f"live, {len(cluster.pod(0)) / 1000:.1f} kB a pod", *live]]
-        for form, write in (("JSON", _write_list), ("YAML", _write_documents)):
+        for form, write in (("JSON", _write_json), ("YAML", _write_yaml)):
             write(cluster, dump := folder / "dump")
             source = f"--state, {dump.stat().st_size / 1e6:,.0f} MB of {form}"
             rows.append([source, *_figures(folder, pods, "--state", dump)])
@@ -57,7 +59,7 @@ def _figures(folder: Path, pods: int, *source: object) -> list[str]:
     return [f"{pods:,}", f"{summary['denied']:,}", f"{cost.seconds:.1f}", f"{cost.megabytes:.0f}"]
 
 
-def _write_list(cluster: Cluster, path: Path) -> None:
+def _write_json(cluster: Cluster, path: Path) -> None:
     """As `kubectl get -o json` prints it: one indented List, without managedFields."""
     with path.open("wb") as dump:
         before = b'{\n    "apiVersion": "v1",\n    "items": [\n        '
@@ -68,9 +70,12 @@ def _write_list(cluster: Cluster, path: Path) -> None:
         dump.write(b'\n    ],\n    "kind": "List"\n}\n')
 
 
-def _write_documents(cluster: Cluster, path: Path) -> None:
+def _write_yaml(cluster: Cluster, path: Path) -> None:
+    """As `kubectl get -o yaml` prints it."""
     with path.open("w") as dump:
-        dump.writelines(f"---\n{_yaml(obj)}\n" for obj in _printed(cluster))
+        dump.write("apiVersion: v1\nitems:\n")
+        dump.writelines(f"{_yaml([obj])}\n" for obj in _printed(cluster))
+        dump.write("kind: List\n")
 
 
 def _yaml(value: object, indent: str = "") -> str:
@@ -78,7 +83,7 @@ def _yaml(value: object, indent: str = "") -> str:
     if isinstance(value, list) and value:
         return f"\n{indent}".join(f"- {_yaml(item, indent + '  ')}" for item in value)
     if not (isinstance(value, dict) and value):
-        return json.dumps(value)
+        return value if isinstance(value, str) and _PLAIN.fullmatch(value) else json.dumps(value)
     entries = []
     for key, item in value.items():
         inner = indent + "  " * isinstance(item, dict)
@@ -116,24 +121,10 @@ def _cluster(pods: int) -> Cluster:
     return cluster
 
 
-def _serve(port: int, pods: int) -> None:
-    cluster = _cluster(pods)
-
-    async def groups(_: web.Request) -> web.Response:
-        served = [{"name": name, "versions": [{"version": "v1"}]} for name in ("apps", "batch")]
-        return web.json_response({"groups": served})
-
-    app = web.Application()
-    app.router.add_get("/apis", groups)
-    app.router.add_get("/control", cluster.control)
-    app.router.add_get("/api/v1/{resource}", cluster.collection)
-    app.router.add_get("/apis/{group}/{version}/{resource}", cluster.collection)
-    web.run_app(app, host="127.0.0.1", port=port, print=None, access_log=None)
-
-
 def _covering_budget(n: int) -> dict:
     return budget(f"team-{n}", "all", maxUnavailable=1, selector={})
 
 
 if __name__ == "__main__":
-    _serve(*map(int, sys.argv[1:]))
+    port, pods = map(int, sys.argv[1:])
+    _cluster(pods).serve(port)

@@ -78,8 +78,9 @@ class Cluster:
         self.version = 1
         self.events_a_second = 0
         self.expired_before = 0
-        self.pod_watches = 0
+        self.pods_sent = 0  # in lists and in events
         self._pod, node_template = _pod_template(), _node_template()
+        self._pod_bytes = len(self.pod(0))
         fixed = [priority_class("online", 1000), priority_class("batch", 50)]
         self.kinds: dict[str, tuple[int, Callable[[int], bytes]]] = {
             "pods": (pods, self.pod),
@@ -90,6 +91,7 @@ class Cluster:
 
     def pod(self, n: int) -> bytes:
         workload = n // PODS_A_WORKLOAD
+        self.pods_sent += 1
         return self._pod % {
             b"n": n,
             b"team": n // PODS_A_NAMESPACE,
@@ -99,12 +101,24 @@ class Cluster:
             b"version": self.version,
         }
 
+    def serve(self, port: int) -> None:
+        app = web.Application()
+        app.router.add_get("/control", self.control)
+        app.router.add_get("/apis", self.groups)
+        app.router.add_get("/api/v1/{resource}", self.collection)
+        app.router.add_get("/apis/{group}/{version}/{resource}", self.collection)
+        web.run_app(app, host="127.0.0.1", port=port, print=None, access_log=None)
+
+    async def groups(self, _: web.Request) -> web.Response:
+        served = [{"name": name, "versions": [{"version": "v1"}]} for name in ("apps", "batch")]
+        return web.json_response({"groups": served})
+
     async def control(self, request: web.Request) -> web.Response:
         self.events_a_second = int(request.query.get("rate", self.events_a_second))
         if "expire" in request.query:
             self.version += 1
             self.expired_before = self.version
-        return web.json_response({"podWatches": self.pod_watches, "podBytes": len(self.pod(0))})
+        return web.json_response({"podsSent": self.pods_sent, "podBytes": self._pod_bytes})
 
     async def collection(self, request: web.Request) -> web.StreamResponse:
         group, resource = request.match_info.get("group", ""), request.match_info["resource"]
@@ -127,7 +141,6 @@ class Cluster:
         await response.prepare(request)
         if resource != "pods":
             await asyncio.Event().wait()
-        self.pod_watches += 1
         opened_at, last, owed = self.version, time.monotonic(), 0.0
         while opened_at >= self.expired_before:
             await asyncio.sleep(0.002)
@@ -165,9 +178,9 @@ class StandIn:
 
 @contextmanager
 def standing_in(folder: Path, nodes: int, pods: int) -> Iterator[StandIn]:
-    """It runs on the client's core, and yields to wrk."""
+    """It shares the client's core with wrk."""
     stand_in = StandIn(folder)
-    command = ["nice", "-19", sys.executable, "-m", __spec__.name, stand_in.port, nodes, pods]
+    command = [sys.executable, "-m", __spec__.name, stand_in.port, nodes, pods]
     process = Process(pinned(cores()[1], command), folder / "stand-in.log")
     try:
         process.wait_until(stand_in.control, "the stand-in")
@@ -178,8 +191,4 @@ def standing_in(folder: Path, nodes: int, pods: int) -> Iterator[StandIn]:
 
 if __name__ == "__main__":
     port, nodes, pods = map(int, sys.argv[1:])
-    served, app = Cluster(nodes, pods), web.Application()
-    app.router.add_get("/control", served.control)
-    app.router.add_get("/api/v1/{resource}", served.collection)
-    app.router.add_get("/apis/{group}/{version}/{resource}", served.collection)
-    web.run_app(app, host="127.0.0.1", port=port, print=None, access_log=None)
+    Cluster(nodes, pods).serve(port)
