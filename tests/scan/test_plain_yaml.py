@@ -1,6 +1,7 @@
 """The short cut for a dump's YAML either declines or agrees with the full reader."""
 
 import random
+import textwrap
 
 import yaml
 
@@ -29,6 +30,13 @@ VALUES += [
 KEYS = ["a: ", "b: ", "c: ", "a:", "b:", "y: ", "a.b/c: ", "<<: ", "1: ", "a : ", ""]
 
 
+def paths_in(value, path=()):
+    yield path
+    if isinstance(value, dict | list):
+        for step in value if isinstance(value, dict) else range(len(value)):
+            yield from paths_in(value[step], (*path, step))
+
+
 def agrees(text, dashed):
     parsed = read_plain_yaml(text, dashed)
     if parsed is None:
@@ -37,14 +45,32 @@ def agrees(text, dashed):
     full = full.part((0,)) if dashed else full
     short = Document(Source(text.encode(), "file"), 0, parsed)
     assert repr(short.value) == repr(full.value), text
-    for path in ((), *((key, inner) for key in full.value for inner in (0, "a", "containers"))):
-        assert short.locate(path) == full.locate(path), text
+    for path in paths_in(full.value):
+        for asked in (path, (*path, "absent")):
+            assert short.locate(asked) == full.locate(asked), (text, asked)
     return True
 
 
 def test_a_pod_takes_the_short_cut():
     assert agrees(yaml.dump(POD, explicit_start=True), dashed=False)
     assert agrees(yaml.dump([POD]), dashed=True)
+
+
+def test_random_trees():
+    rng = random.Random(7)
+
+    def tree(depth, kinds=("scalar", "mapping", "list")):
+        kind = rng.choice(kinds) if depth else "scalar"
+        if kind == "mapping":
+            return {key: tree(depth - 1) for key in rng.sample("abcd", rng.randint(1, 3))}
+        if kind == "list":
+            return [tree(depth - 1, ("scalar", "mapping")) for _ in range(rng.randint(0, 3))]
+        return rng.choice([1, "a", None, {}])
+
+    for _ in range(200):
+        value = tree(5, ["mapping"])
+        assert agrees(yaml.dump(value, indent=2, explicit_start=rng.random() < 0.5), dashed=False)
+        assert agrees(textwrap.indent(yaml.dump([value]), rng.choice(["", "  "])), dashed=True)
 
 
 def test_random_lines(rounds=20_000):

@@ -5,13 +5,13 @@ the text holds, mistakes included, is left to the full reader.
 """
 
 import re
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
+from itertools import accumulate
 from typing import Any
 
 from tierkeeper.files import scalars
 from tierkeeper.files.layout import Parsed
-from tierkeeper.files.yaml_reader import read_yaml
-from tierkeeper.files.yaml_values import ValueBuilder
 
 _ENTRY = re.compile(r"( *)(- )?(?:([A-Za-z][-\w./]{0,400}):(?: |$))?(.*)", re.ASCII)
 _PLAIN = re.compile(r"(?:[\w/$(]|--?\w)(?:[^:# ]|:(?=[^ ])| (?=[^#]))*", re.ASCII)
@@ -20,7 +20,7 @@ _FIRST_KEY = re.compile(r"(?:---\n)?(?: *- )?")
 _EMPTY = {"{}": dict, "[]": list}
 _MOST_LEVELS = 50
 _BELOW = object()  # The value of a key is on the lines below it.
-_ROOT = -1
+_SEPARATOR = "---\n"
 
 
 def read_plain_yaml(text: str, dashed: bool) -> Parsed | None:
@@ -29,14 +29,18 @@ def read_plain_yaml(text: str, dashed: bool) -> Parsed | None:
     if not start or not text[start.end() : start.end() + 1].isalpha():
         return None
     try:
-        value = _build(text.removeprefix("---\n").removesuffix("\n").split("\n"))
+        value = _build(_lines(text))
     except ValueError:
         return None
     if dashed:
         value = value[0] if isinstance(value, list) and len(value) == 1 else None
     if not isinstance(value, dict):
         return None
-    return Parsed(value, start.end(), _ROOT, _LateLayout(text, dashed))
+    return Parsed(value, start.end(), int(dashed), _LineLayout(text))
+
+
+def _lines(text: str) -> list[str]:
+    return text.removeprefix(_SEPARATOR).removesuffix("\n").split("\n")
 
 
 def _build(lines: list[str]) -> Any:
@@ -92,20 +96,33 @@ def _value(written: str) -> Any:
     raise ValueError("not plain")
 
 
-class _LateLayout:
-    """Few objects are asked where a field is, and only those get the full reader."""
+class _LineLayout:
+    """A collection's node is twice its first line's index, plus 1 if it starts after a dash."""
 
-    def __init__(self, text: str, dashed: bool) -> None:
-        self._text, self._dashed = text, dashed
-
-    @cached_property
-    def _parsed(self) -> Parsed:
-        parsed = read_yaml(self._text, ValueBuilder(len(self._text)))
-        assert isinstance(parsed, Parsed)
-        return parsed
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._collections: dict[int, list[tuple[int, int]]] = {}
 
     def entry(self, node: int, index: int) -> tuple[int, int]:
-        _, _, root, layout = self._parsed
-        if node == _ROOT:
-            node = layout.entry(root, 0)[1] if self._dashed else root
-        return layout.entry(node, index)
+        if node not in self._collections:
+            self._collections[node] = list(self._entries(*divmod(node, 2)))
+        return self._collections[node][index]
+
+    @cached_property
+    def _lines_and_offsets(self) -> tuple[list[str], list[int]]:
+        """Few objects are ever asked where a field is."""
+        lines, start = _lines(self._text), len(_SEPARATOR) * self._text.startswith(_SEPARATOR)
+        return lines, list(accumulate((len(line) + 1 for line in lines), initial=start))
+
+    def _entries(self, first: int, after_dash: int) -> Iterator[tuple[int, int]]:
+        lines, offsets = self._lines_and_offsets
+        indent, dash, _, _ = _entry(lines[first])
+        column, is_list = indent + len("- ") * after_dash, dash and not after_dash
+        for line in range(first, len(lines)):
+            indent, dash = (column, is_list) if line == first else _entry(lines[line])[:2]
+            if indent < column or (indent == column and is_list and not dash):
+                return
+            if indent == column and is_list:
+                yield offsets[line] + column + len("- "), 2 * line + 1
+            elif indent == column and not dash:
+                yield offsets[line] + column, 2 * (line + 1)
