@@ -41,9 +41,12 @@ def _float(text: str) -> int | float:
     return scalars.json_number(float(text))
 
 
-_DECODER = json.JSONDecoder(
-    object_pairs_hook=_object, parse_int=_integer, parse_float=_float, parse_constant=_float
-)
+NUMBER_HOOKS: dict[str, Any] = {
+    "parse_int": _integer,
+    "parse_float": _float,
+    "parse_constant": _float,
+}
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, **NUMBER_HOOKS)
 # Finds the end of a value without keeping what is in it.
 _SKIPPER = json.JSONDecoder(object_pairs_hook=len)
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from tierkeeper.files import limits
 from tierkeeper.files.errors import InputError
+from tierkeeper.files.json_reader import NUMBER_HOOKS
 
 # A JSON document that ends within this many characters is read in one go.
 LOOKAHEAD = 1024 * 1024
@@ -16,7 +17,7 @@ MAX_PIECE = 32 * 1024 * 1024
 _STARTS_LIKE_JSON = re.compile(r'\s*\{\s*"')
 _SPACE = re.compile(r"[ \t\n]*")
 _BETWEEN_DOCUMENTS = re.compile(r"(?:[ \t\n\ufeff]+|---)*")
-_DECODER = json.JSONDecoder()
+_DECODER = json.JSONDecoder(**NUMBER_HOOKS)
 _LONGEST_TOKEN = len(r"\ud83d\ude00")
 _SEPARATOR = re.compile(r"---(?:\s|$)")
 _ITEMS_KEY = re.compile(r"items:\s*(?:\s#.*)?")
@@ -30,6 +31,7 @@ class Piece(NamedTuple):
     column: int = 1
     list_type: tuple[Any, Any] | None = None  # of an item: its List's apiVersion and kind, so far
     dashed: bool = False  # the text is a YAML list of this one item
+    emptied: bool = False  # the text is what is left of a document whose items were cut out
     decoded: Any = None  # what the standard library's JSON reader made of it
 
 
@@ -68,6 +70,7 @@ class _JsonCutter:
 
     def _by_fields(self) -> Iterator[Piece]:
         line, column, fields = self._line, self._column, dict[str, Any]()
+        emptied = False
         for _ in self._entries("{", "}"):
             if self._peek() != '"':
                 raise self._error("invalid JSON: expecting a key in double quotes")
@@ -78,10 +81,11 @@ class _JsonCutter:
             if key == "items" and self._peek() == "[":
                 fields[key], list_type = [], (fields.get("apiVersion"), fields.get("kind"))
                 for _ in self._entries("[", "]"):
+                    emptied = True
                     yield self._value()._replace(list_type=list_type)
             else:
                 fields[key] = self._value().decoded
-        yield Piece(json.dumps(fields), line, column)
+        yield Piece(json.dumps(fields), line, column, emptied=emptied)
 
     def _entries(self, opening: str, closing: str) -> Iterator[None]:
         self._expect(opening)
@@ -111,7 +115,7 @@ class _JsonCutter:
             except RecursionError:
                 raise self._error(limits.TOO_DEEP) from None
             except ValueError:
-                raise self._error("a number in this value is too large") from None
+                raise self._error("a number in this value is too large, or NaN") from None
 
     def _taken(self, value: Any, end: int) -> Piece:
         piece = Piece(self._text[self._at : end], self._line, self._column, decoded=value)
@@ -170,7 +174,7 @@ def _yaml_pieces(lines: Iterator[str], file: str) -> Iterator[Piece]:
     document: list[str] = []
     item: list[str] = []
     document_line = item_line = 1
-    size, dash, inside = 0, "", ""
+    size, dash, inside, emptied = 0, "", "", False
     for number, line in enumerate(chain(lines, ["---"]), 1):
         size += len(line) + 1
         if size > MAX_PIECE:
@@ -183,10 +187,10 @@ def _yaml_pieces(lines: Iterator[str], file: str) -> Iterator[Piece]:
             fields = {found[1]: found[2] for found in map(_TYPE_FIELD.match, document) if found}
             list_type = fields.get("apiVersion"), fields.get("kind")
             yield Piece("\n".join([*item, ""]), item_line, 1, list_type, dashed=True)
-            item, size = [], 0
+            item, size, emptied = [], 0, True
         if _SEPARATOR.match(line):
-            yield Piece("\n".join([*document, ""]), document_line)
-            document, document_line, size = [line], number, 0
+            yield Piece("\n".join([*document, ""]), document_line, emptied=emptied)
+            document, document_line, size, emptied = [line], number, 0, False
         elif (found := _DASH.match(line)) and (
             found[0] == dash if follows_item else document and _ITEMS_KEY.fullmatch(document[-1])
         ):

@@ -68,7 +68,10 @@ def objects_of(piece: Piece, file: str) -> Iterator[Document | InputError]:
         if piece.dashed:
             documents = [document.part((0,)) for document in documents]
     for document in documents:
-        yield from objects_in(_typed(document, piece))
+        for found in objects_in(_typed(document, piece)):
+            # kubectl sends the items of any kind in place of the object that holds them.
+            if isinstance(found, InputError) or not piece.emptied:
+                yield found
 
 
 def is_controlled_pod(value: Any) -> bool:
