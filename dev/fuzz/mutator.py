@@ -80,8 +80,11 @@ def _read(data: bytes) -> tuple[list[Any], bool]:
     return [], False
 
 
-def _slots(node: Any) -> Iterator[_Slot]:
-    if isinstance(node, dict | list):
-        for key in node if isinstance(node, dict) else range(len(node)):
-            yield node, key
-            yield from _slots(node[key])
+def _slots(root: Any) -> Iterator[_Slot]:
+    """Not recursive: from Python 3.12, JSON can nest deeper than calls can."""
+    waiting = [root]
+    while waiting:
+        if isinstance(node := waiting.pop(), dict | list):
+            for key in node if isinstance(node, dict) else range(len(node)):
+                yield node, key
+                waiting.append(node[key])
