@@ -31,6 +31,8 @@ def run() -> None:
         ours, certs = stack.enter_context(pinned_webhook(folder, *SMALL)), folder / "certs"
         opa = stack.enter_context(pinned_server(opa_command(certs), certs, "opa"))
         empty = stack.enter_context(pinned_server(_empty_command(certs), certs, "empty"))
+        # The two sizes of policy get servers that see no other load.
+        small = stack.enter_context(pinned_webhook(folder / "small", *SMALL))
         large = stack.enter_context(with_large_policy(folder / "large"))
         validate = f"{ours.url}/validate"
 
@@ -72,7 +74,7 @@ def run() -> None:
             ),
         }
         sizes = {
-            "small": mixed(validate, small_spread),
+            "small": mixed(f"{small.url}/validate", small_spread),
             "large": mixed(f"{large.url}/validate", large_spread),
         }
 
@@ -102,10 +104,10 @@ def run() -> None:
     print_table(
         ["Load", "Tierkeeper, /s", "OPA, /s", "Ratio", "Tierkeeper p99, ms", "OPA p99, ms"], rows
     )
-    small, large, cold = (figures[name].per_second for name in ("small", "large", "cold"))
+    few, many, cold = (figures[name].per_second for name in ("small", "large", "cold"))
     print(
-        f"\n{PROFILES:,} profiles and {NAMESPACES:,} namespaces: {large:,.0f} distinct pods"
-        f" a second, {large / small:.0%} of the small policy's {small:,.0f};"
+        f"\n{PROFILES:,} profiles and {NAMESPACES:,} namespaces: {many:,.0f} distinct pods"
+        f" a second, {many / few:.0%} of the small policy's {few:,.0f};"
         f" {cold:,.0f} while each pod is the first of its namespace."
     )
 
