@@ -10,6 +10,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.paths import paths_in
 from tierkeeper.files.documents import parse_source, read_bytes, read_documents
 from tierkeeper.files.errors import InputError
 from tierkeeper.files.source import Source
@@ -174,12 +175,8 @@ WRITERS = [
 ]
 
 
-def key_paths(value, path=()):
-    if isinstance(value, dict | list):
-        for step in value if isinstance(value, dict) else range(len(value)):
-            if isinstance(step, str):
-                yield (*path, step)
-            yield from key_paths(value[step], (*path, step))
+def key_paths(value):
+    return [path for path in paths_in(value) if path and isinstance(path[-1], str)]
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=150)

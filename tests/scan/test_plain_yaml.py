@@ -6,6 +6,7 @@ import textwrap
 import yaml
 
 from dev import objects as o
+from tests.support.paths import paths_in
 from tierkeeper.files.documents import Document, read_documents
 from tierkeeper.files.plain_yaml import read_plain_yaml
 from tierkeeper.files.source import Source
@@ -28,13 +29,6 @@ VALUES += [
     "'a''b'",
 ]
 KEYS = ["a: ", "b: ", "c: ", "a:", "b:", "y: ", "a.b/c: ", "<<: ", "1: ", "a : ", ""]
-
-
-def paths_in(value, path=()):
-    yield path
-    if isinstance(value, dict | list):
-        for step in value if isinstance(value, dict) else range(len(value)):
-            yield from paths_in(value[step], (*path, step))
 
 
 def agrees(text, dashed):
